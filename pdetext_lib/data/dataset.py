@@ -1,0 +1,104 @@
+"""Trajectories with their parameters and text, whatever file they came from."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pdetext_lib.data.source import Source, lazy_fields
+from pdetext_lib.errors import PdeTextError, check_choice
+
+SPLITS = ("train", "validation", "test")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    """Lazy trajectories. Make one with `generate` or `load_data`."""
+
+    source: Source
+    times: np.ndarray  # (sample, time), physical
+    parameters: pd.DataFrame  # one row per sample, indexed from 0; always has an "equation" column
+    name: str  # the file or folder, for messages
+    x: np.ndarray | None = None
+    y: np.ndarray | None = None
+    channels: tuple[str, ...] = ("u",)
+    describe_row: Callable[[dict[str, Any], str], str] | None = None  # (parameters, detail) -> description
+    captions: tuple[str, ...] | None = None  # free text, one per sample; wins over describe_row
+    definitions: dict[str, dict[str, Any]] = field(default_factory=dict)  # users' own equations, by name
+    paired: bool = False  # two "frames" that are an input and an output, not one field at two times
+    split_labels: np.ndarray | None = None  # kept by selections, so that a test sample stays one
+
+    def __len__(self) -> int:
+        return self.source.shape[0]
+
+    def frames(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        """Some frames of one trajectory as (frame, x, y, channel), checked to be finite."""
+        values = self.source.read(sample, frames)
+        if not np.isfinite(values).all():
+            raise PdeTextError(f"{self.name}: sample {sample} holds NaN or infinite values. Leave it out with select().")
+        return values
+
+    @cached_property
+    def fields(self) -> xr.DataArray:
+        """Every field as a lazy (sample, time, x, y[, channel]) array.
+
+        Where samples differ in their times, `time` counts frames and the coordinate `t` holds the physical times.
+        """
+        coords: dict[str, Any] = {"sample": np.arange(len(self))}
+        if (self.times == self.times[0]).all():
+            coords["time"] = self.times[0]
+        else:
+            coords["t"] = (("sample", "time"), self.times)
+        coords |= {axis: values for axis, values in (("x", self.x), ("y", self.y)) if values is not None}
+        fields = lazy_fields(self.source.shape, self.frames).assign_coords(coords)
+        if len(self.channels) == 1:
+            return fields.isel(channel=0)
+        return fields.assign_coords(channel=list(self.channels))
+
+    def descriptions(self, detail: str = "BCQ") -> list[str]:
+        if self.captions is not None:
+            return list(self.captions)
+        if self.describe_row is None:
+            raise PdeTextError(
+                f"{self.name} has no text. Pass captions= or template= to load_data, or train with encoder='none'."
+            )
+        return [self.describe_row(row, detail) for row in self.rows]
+
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """Each sample's parameters, without those that do not apply to it."""
+        return [{k: v for k, v in row.items() if not pd.isna(v)} for row in self.parameters.to_dict("records")]
+
+    @cached_property
+    def fingerprints(self) -> list[str]:
+        """A digest of each trajectory's first, middle and last frame; duplicates share one."""
+        last = self.source.shape[1] - 1
+        probes = sorted({0, last // 2, last})
+        return [hashlib.sha1(self.frames(sample, probes).tobytes()).hexdigest() for sample in range(len(self))]
+
+    @cached_property
+    def splits(self) -> np.ndarray:
+        """Each sample's split. Of every ten distinct trajectories of an equation, one tests and one validates."""
+        if self.split_labels is not None:
+            return self.split_labels
+        table = pd.DataFrame({"equation": self.parameters["equation"], "fingerprint": self.fingerprints})
+        distinct = table.drop_duplicates("fingerprint")
+        rank = pd.Series(distinct.groupby("equation").cumcount().to_numpy(), index=distinct["fingerprint"])
+        place = rank[table["fingerprint"]].to_numpy() % 10
+        return np.select([place == 1, place == 2], ["test", "validation"], "train")
+
+    def split(self, name: str) -> np.ndarray:
+        """The sample numbers of "train", "validation", "test" or "all"."""
+        if check_choice("split", name, (*SPLITS, "all")) == "all":
+            return np.arange(len(self))
+        return np.flatnonzero(self.splits == name)
+
+    def with_captions(self, captions: Sequence[str]) -> "Dataset":
+        if len(captions) != len(self):
+            raise PdeTextError(f"There are {len(captions)} captions for the {len(self)} samples of {self.name}.")
+        return replace(self, captions=tuple(captions))

@@ -1,0 +1,48 @@
+"""The error that users see, and the checks that every layer shares."""
+
+import difflib
+import importlib
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+from types import ModuleType
+from typing import Any
+
+
+class PdeTextError(Exception):
+    """Something that the user can put right; the message names the cause and the remedy."""
+
+
+def check_choice(kind: str, name: Any, choices: Collection[str]) -> str:
+    if isinstance(name, str) and name in choices:
+        return name
+    close = difflib.get_close_matches(str(name).lower(), list(choices), n=1)
+    hint = f" Did you mean {close[0]!r}?" if close else ""
+    raise PdeTextError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(map(repr, choices))}.")
+
+
+def check_number(name: str, value: Any, *, at_least: float = -math.inf, above: float = -math.inf) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
+        raise PdeTextError(f"{name} must be a finite number, not {value!r}.")
+    number = float(value)
+    if number < at_least:
+        raise PdeTextError(f"{name} must be at least {at_least:g}, not {number:g}.")
+    if number <= above:
+        raise PdeTextError(f"{name} must be greater than {above:g}, not {number:g}.")
+    return number
+
+
+def check_count(name: str, value: Any, *, at_least: int = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < at_least:
+        raise PdeTextError(f"{name} must be a whole number of at least {at_least}, not {value!r}.")
+    return int(value)
+
+
+def require(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise PdeTextError(
+            f'This needs {module}, which is not installed. In a clone of pdetext, run: pip install ".[{extra}]"'
+        ) from error
