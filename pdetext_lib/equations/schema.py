@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import numpy as np
+
 from pdetext_lib.equations.ranges import Range
 
 
@@ -16,6 +18,12 @@ class Entry:
     def names(self, boundary: str | None) -> list[str]:
         """The parameters that matter under this boundary."""
         return [name for name in self.parameters if name != "boundary_value" or boundary != "periodic"]
+
+    def draw(self, rng: np.random.Generator) -> dict[str, Any]:
+        """A random boundary and values, rounded to the six digits that a description shows."""
+        boundary = self.boundaries[rng.integers(len(self.boundaries))] if self.boundaries else None
+        values = {name: float(f"{self.parameters[name].at(rng.random()):.6g}") for name in self.names(boundary)}
+        return ({"boundary": boundary} if boundary else {}) | values
 
 
 Schema = dict[str, Entry]

@@ -1,0 +1,42 @@
+"""Where tensors live, and when their code is compiled."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import torch
+
+from pdetext_lib.errors import PdeTextError
+
+
+def choose_device(device: str | torch.device | None = None) -> torch.device:
+    """The device asked for; by default CUDA when there is one."""
+    if device is None:
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError) as error:
+        raise PdeTextError(f"The device {device!r} is not available here. Use 'cpu', or leave it out.") from error
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`torch.compile`, running the plain function from then on if there is no working compiler."""
+    from torch._dynamo.exc import BackendCompilerFailed
+
+    current = torch.compile(function, **options)
+
+    def call(*arguments: Any) -> Any:
+        nonlocal current
+        try:
+            return current(*arguments)
+        except BackendCompilerFailed:
+            current = function
+            return function(*arguments)
+
+    return call
+
+
+@cache
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """One compiled kernel for every grid size. Plain arithmetic rounds exactly as it does uncompiled."""
+    return compiled(function, dynamic=True)
