@@ -1,7 +1,6 @@
 """Trajectories with their parameters and text, whatever file they came from."""
 
-import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +9,11 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pdetext_lib.data.sentences import Describer
 from pdetext_lib.data.source import Source, lazy_fields
+from pdetext_lib.data.spacing import TOLERANCE, evenly_spaced
+from pdetext_lib.data.splits import SPLITS, assign_splits, digest, find_duplicates
 from pdetext_lib.errors import PdeTextError, check_choice
-
-SPLITS = ("train", "validation", "test")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +27,7 @@ class Dataset:
     x: np.ndarray | None = None
     y: np.ndarray | None = None
     channels: tuple[str, ...] = ("u",)
-    describe_row: Callable[[dict[str, Any], str], str] | None = None  # (parameters, detail) -> description
+    describe_row: Describer | None = None  # (parameters, detail) -> description
     captions: tuple[str, ...] | None = None  # free text, one per sample; wins over describe_row
     definitions: dict[str, dict[str, Any]] = field(default_factory=dict)  # users' own equations, by name
     paired: bool = False  # two "frames" that are an input and an output, not one field at two times
@@ -38,9 +38,20 @@ class Dataset:
 
     def frames(self, sample: int, frames: Sequence[int]) -> np.ndarray:
         """Some frames of one trajectory as (frame, x, y, channel), checked to be finite."""
+        count, length = self.source.shape[:2]
+        try:
+            sample, frames = range(count)[sample], [range(length)[frame] for frame in frames]
+        except IndexError:
+            raise PdeTextError(
+                f"{self.name} has {count} samples of {length} frames, so no frames {list(frames)} of sample {sample}."
+            ) from None
         values = self.source.read(sample, frames)
         if not np.isfinite(values).all():
-            raise PdeTextError(f"{self.name}: sample {sample} holds NaN or infinite values. Leave it out with select().")
+            frame = frames[int(np.isfinite(values).all(axis=(1, 2, 3)).argmin())]
+            raise PdeTextError(
+                f"{self.name}: sample {sample} holds NaN or infinite values in frame {frame}. "
+                "Repair it, or load with check=False and leave it out with select()."
+            )
         return values
 
     @cached_property
@@ -76,27 +87,65 @@ class Dataset:
 
     @cached_property
     def fingerprints(self) -> list[str]:
-        """A digest of each trajectory's first, middle and last frame; duplicates share one."""
+        """A digest of each trajectory's first, middle and last frame. Duplicates share one; others rarely do."""
         last = self.source.shape[1] - 1
         probes = sorted({0, last // 2, last})
-        return [hashlib.sha1(self.frames(sample, probes).tobytes()).hexdigest() for sample in range(len(self))]
+        return [digest(self.source, sample, probes) for sample in range(len(self))]
+
+    @cached_property
+    def duplicates(self) -> list[list[int]]:
+        """The groups of samples whose fields are equal in every frame."""
+        return find_duplicates(self.source, self.fingerprints)
 
     @cached_property
     def splits(self) -> np.ndarray:
         """Each sample's split. Of every ten distinct trajectories of an equation, one tests and one validates."""
         if self.split_labels is not None:
             return self.split_labels
-        table = pd.DataFrame({"equation": self.parameters["equation"], "fingerprint": self.fingerprints})
-        distinct = table.drop_duplicates("fingerprint")
-        rank = pd.Series(distinct.groupby("equation").cumcount().to_numpy(), index=distinct["fingerprint"])
-        place = rank[table["fingerprint"]].to_numpy() % 10
-        return np.select([place == 1, place == 2], ["test", "validation"], "train")
+        return assign_splits(self.parameters["equation"], self.fingerprints)
 
     def split(self, name: str) -> np.ndarray:
         """The sample numbers of "train", "validation", "test" or "all"."""
         if check_choice("split", name, (*SPLITS, "all")) == "all":
             return np.arange(len(self))
         return np.flatnonzero(self.splits == name)
+
+    def require_even_times(self, task: str) -> None:
+        """Refuse data in which "one step" is not one length of time for each equation."""
+        if self.times.shape[1] < 2:
+            raise PdeTextError(f"{self.name} has a single frame per sample, and {task} needs at least two.")
+        remedy = "Keep evenly spaced frames with select(), or use task='any_time'."
+        first_steps: dict[str, float] = {}
+        for sample, (equation, times) in enumerate(zip(self.parameters["equation"], self.times, strict=True)):
+            steps = np.diff(times)
+            if not evenly_spaced(times):
+                raise PdeTextError(
+                    f"{self.name} has uneven times: the steps of sample {sample} range from {steps.min():g} to "
+                    f"{steps.max():g}, and {task} needs even ones. {remedy}"
+                )
+            step = first_steps.setdefault(equation, steps.mean())
+            if abs(steps.mean() - step) > TOLERANCE * step:
+                raise PdeTextError(
+                    f"{self.name} has uneven times: sample {sample} steps by {steps.mean():g} but earlier samples of "
+                    f"{equation} by {step:g}, and {task} needs one step. {remedy}"
+                )
+
+    def select(
+        self, *, samples: Any = None, frames: Any = None, channels: Any = None, equations: Any = None
+    ) -> "Dataset":
+        """A lazy part, by numbers, slices or boolean masks; channels also, and equations only, by name.
+
+        Samples keep their splits, unless dropping frames or channels makes twins of samples in different splits.
+        """
+        from pdetext_lib.data.selection import select
+
+        return select(self, samples, frames, channels, equations)
+
+    def coarsen(self, factor: int, *, average: bool = True) -> "Dataset":
+        """A lazy copy on a grid `factor` times coarser: block means, or every `factor`-th point."""
+        from pdetext_lib.data.selection import coarsen
+
+        return coarsen(self, factor, average)
 
     def with_captions(self, captions: Sequence[str]) -> "Dataset":
         if len(captions) != len(self):

@@ -1,6 +1,7 @@
 """Where a dataset's numbers come from, and how xarray reads them lazily."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ from xarray.core import indexing
 
 Shape = tuple[int, int, int, int, int]
 AXES = ("sample", "time", "x", "y", "channel")
+VALUES_PER_READ = 2**23
 
 
 class Source(Protocol):
@@ -21,6 +23,12 @@ class Source(Protocol):
 
     def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
         """A float array (frame, x, y, channel); `frames` may come in any order and repeat."""
+
+
+def frame_runs(shape: Shape, frames: Sequence[int]) -> Iterator[Sequence[int]]:
+    """`frames` in runs short enough to read at once: a single trajectory can take gigabytes."""
+    length = max(1, VALUES_PER_READ // math.prod(shape[2:]))
+    return (frames[start : start + length] for start in range(0, len(frames), length))
 
 
 class _LazyFields(BackendArray):
@@ -36,11 +44,12 @@ class _LazyFields(BackendArray):
         samples, frames, *within = map(np.atleast_1d, picks)
         values = np.empty([pick.size for pick in picks], self.dtype)
         for row, sample in enumerate(samples if values.size else ()):
-            block = self.read(int(sample), frames.tolist())
-            for axis, pick in enumerate(within, 1):
-                if not np.array_equal(pick, np.arange(block.shape[axis])):
-                    block = block.take(pick, axis)
-            values[row] = block
+            for run in frame_runs(self.shape, range(len(frames))):
+                block = self.read(int(sample), frames[run].tolist())
+                for axis, pick in enumerate(within, 1):
+                    if not np.array_equal(pick, np.arange(block.shape[axis])):
+                        block = block.take(pick, axis)
+                values[row, run] = block
         return values.reshape([pick.size for pick in picks if pick.ndim])
 
 

@@ -1,0 +1,75 @@
+"""Sources made of other sources. None reads anything until it is asked for frames."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pdetext_lib.data.source import Shape, Source
+
+
+class Subset:
+    """Some samples, frames and channels."""
+
+    def __init__(self, source: Source, samples: np.ndarray, frames: np.ndarray, channels: np.ndarray) -> None:
+        self.source, self.samples, self.frames, self.channels = source, samples, frames, channels
+        self.shape: Shape = (len(samples), len(frames), source.shape[2], source.shape[3], len(channels))
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        values = self.source.read(int(self.samples[sample]), self.frames[list(frames)].tolist())
+        return values.take(self.channels, axis=-1)
+
+
+class Coarse:
+    """Block means, or every `factor`-th point."""
+
+    def __init__(self, source: Source, factor: int, average: bool) -> None:
+        self.source, self.factor, self.average = source, factor, average
+        samples, frames, nx, ny, channels = source.shape
+        self.shape: Shape = (samples, frames, nx // factor, ny // factor, channels)
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        values, step = self.source.read(sample, frames), self.factor
+        if not self.average:
+            return values[:, ::step, ::step].copy()
+        rows = sum((values[:, start::step] for start in range(1, step)), values[:, ::step].astype(float))
+        total = sum((rows[:, :, start::step] for start in range(1, step)), rows[:, :, ::step])
+        return (total / step**2).astype(values.dtype)
+
+
+class _Joined:
+    """Sources end to end along `axis`; they agree along the other axes."""
+
+    axis: int
+
+    def __init__(self, parts: Sequence[Source]) -> None:
+        self.parts = list(parts)
+        self.starts = np.cumsum([0, *(part.shape[self.axis] for part in parts)])
+        sizes = list(parts[0].shape)
+        sizes[self.axis] = int(self.starts[-1])
+        self.shape: Shape = (sizes[0], sizes[1], sizes[2], sizes[3], sizes[4])
+
+    def _locate(self, position: int) -> tuple[Source, int]:
+        part = int(np.searchsorted(self.starts, position, side="right")) - 1
+        return self.parts[part], position - int(self.starts[part])
+
+
+class JoinedSamples(_Joined):
+    axis = 0
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        part, within = self._locate(sample)
+        return part.read(within, frames)
+
+
+class JoinedFrames(_Joined):
+    axis = 1
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        return np.concatenate([part.read(sample, [within]) for part, within in map(self._locate, frames)])
+
+
+class JoinedChannels(_Joined):
+    axis = 4
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        return np.concatenate([part.read(sample, frames) for part in self.parts], axis=-1)
