@@ -1,23 +1,35 @@
 """The equations, by name, and their descriptions."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 
 from pdetext_lib.equations.burgers import Burgers
+from pdetext_lib.equations.custom import DEFINED, custom_sentences
 from pdetext_lib.equations.heat import Heat
 from pdetext_lib.equations.navier_stokes import NavierStokes
 from pdetext_lib.equations.schema import Schema
 from pdetext_lib.equations.shallow_water import ShallowWater
 from pdetext_lib.equations.system import Family, System, Values
 from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.numerics.grids import Domain
 
+Definitions = dict[str, dict[str, Any]]  # what is stored of users' own equations
 BUILT_IN: dict[str, type[System]] = {kind.name: kind for kind in (Heat, Burgers, NavierStokes, ShallowWater)}
 DETAILS = ("", "B", "C", "Q", "BC", "BQ", "CQ", "BCQ")
 
 
 def family(name: str) -> Family:
-    return cast(Family, BUILT_IN[check_choice("equation", name, BUILT_IN)])
+    known = {**BUILT_IN, **DEFINED}
+    return cast(Family, known[check_choice("equation", name, known)])
+
+
+def domain_of(name: str, definitions: Definitions) -> Domain:
+    return Domain(*definitions[name]["bounds"]) if name in definitions else BUILT_IN[name].domain
+
+
+def duration_of(name: str, definitions: Definitions) -> float:
+    return definitions[name]["duration"] if name in definitions else BUILT_IN[name].duration
 
 
 def builtin_schema() -> Schema:
@@ -42,9 +54,14 @@ def check_system(system: System) -> System:
 
 def describe(system: System, detail: str = "BCQ") -> str:
     """The system in words. `detail` adds its boundary (B), its coefficients (C) and its qualitative character (Q)."""
-    sentences = check_system(system).sentences()
-    return " ".join(sentences[part] for part in ("", *check_detail(detail)) if sentences.get(part))
+    return _joined(check_system(system).sentences(), detail)
 
 
-def describe_values(values: Values, detail: str = "BCQ") -> str:
+def describe_values(values: Values, detail: str = "BCQ", definitions: Definitions | None = None) -> str:
+    if definitions and values["equation"] in definitions:
+        return _joined(custom_sentences(definitions[values["equation"]], values), detail)
     return describe(family(values["equation"]).from_values(values), detail)
+
+
+def _joined(sentences: dict[str, str], detail: str) -> str:
+    return " ".join(sentences[part] for part in ("", *check_detail(detail)) if part in sentences)

@@ -68,7 +68,7 @@ class Burgers(Diffusing):
                 f"Amplitude × advection / diffusivity is {peclet:.3g}; above {MAX_PECLET} the shocks are too thin "
                 "to resolve. Raise the diffusivity, or lower the advection or the initial amplitude."
             )
-        return max(128, math.ceil(16 * math.sqrt(peclet)))
+        return round(max(128, 13.5 * math.sqrt(peclet), self.wall_grid(initial)))
 
     @classmethod
     def integrate(cls, systems: Sequence[Self], states: Tensor, job: Job) -> Tensor:
@@ -105,7 +105,9 @@ def _ring(cell: Tensor, low: int, high: int) -> Tensor:
     return torch.cat([cell[low, 1:-1], cell[high, 1:-1], cell[1:-1, low], cell[1:-1, high]])
 
 
-def _step(start: Tensor, row: int, weights: Tensor, ghosts: Tensor, sources: Tensor, sign: Tensor, offset: Tensor) -> Tensor:
+def _step(
+    start: Tensor, row: int, weights: Tensor, ghosts: Tensor, sources: Tensor, sign: Tensor, offset: Tensor
+) -> Tensor:
     u = start
     for fraction in STAGES:
         diffusion, along_x, along_y = (fraction * weights[:, i, None] for i in range(3))

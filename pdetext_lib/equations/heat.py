@@ -27,6 +27,15 @@ class Diffusing(System):
     """What heat and Burgers share."""
 
     domain = Domain(-0.5, 0.5)
+    diffusivity: float
+
+    def wall_grid(self, initial: np.ndarray) -> float:
+        """Cells that central differences need for the thin layer where the state jumps to a fixed wall value."""
+        if self.boundary.name != "dirichlet":
+            return 0
+        jump = np.mean((np.array([initial[0], initial[-1], initial[:, 0], initial[:, -1]]) - self.boundary.value) ** 2)
+        share = jump / (np.mean(initial**2) + 0.01 * jump + 1e-30)
+        return 387 * (share * 0.001 / max(self.diffusivity, 5e-4)) ** 0.25
 
     def draw_initial(self, rng: np.random.Generator, suite: str) -> Field:
         return central_bump if suite == "paper" else varied_field(rng, self.boundary.name == "periodic")
@@ -64,6 +73,9 @@ class Heat(Diffusing):
             "and the field grows smoother with time.",
         }
 
+    def grid(self, initial: np.ndarray) -> int:
+        return max(192, round(0.7 * self.wall_grid(initial)))
+
     @classmethod
     def integrate(cls, systems: Sequence[Self], states: Tensor, job: Job) -> Tensor:
         kind = systems[0].boundary.name
@@ -77,4 +89,6 @@ class Heat(Diffusing):
         squares = torch.as_tensor(cls.domain.axis(states.shape[-1]) ** 2).to(states)
         bowl = value * (squares[:, None] + squares)
         frames = diffuse(states - bowl, kind, spreads, job.resolution)
-        return frames.add_(cell_averages(bowl, job.resolution)[:, None]).add_((4 * value * spreads[..., None])[..., None])
+        return frames.add_(cell_averages(bowl, job.resolution)[:, None]).add_(
+            (4 * value * spreads[..., None])[..., None]
+        )

@@ -24,7 +24,7 @@ from pdetext_lib.numerics.random_fields import Field, gaussian_field
 
 PAPER_VISCOSITIES = (1e-8, 5e-8, 1e-7, 1e-6, 5e-6, 1e-5, 5e-5)
 PAPER_AMPLITUDES = (0.001, 0.005, 0.01, 0.05, 0.1)
-COURANT = 2.0  # RK4 is stable to 2.83
+COURANT = 2.8  # RK4 is stable to 2.83
 LONGEST_STEP = 0.1
 
 
@@ -97,7 +97,7 @@ class NavierStokes(System):
         kx, ky = k[:, None], k[None, :]
         k2 = kx**2 + ky**2
         to_velocity = (kx + 1j * ky) / k2.clamp(min=1)
-        to_tendency = -0.25j * (kx - 1j * ky) ** 2 / size**2
+        to_tendency = 0.25j * (kx - 1j * ky) ** 2 / size**2
         turn = torch.exp(-2j * torch.pi * (top * torch.arange(size, dtype=torch.float64) % size) / size)
         phase = (turn[:, None] * turn).to(to_velocity)
         viscosity = per_sample([s.viscosity for s in systems], states, 2)
@@ -112,7 +112,7 @@ class NavierStokes(System):
             velocity = in_space(w, to_velocity)
             half = torch.fft.fft2(velocity.mul_(velocity))[:, top : 3 * top + 1, top : 3 * top + 1] * to_tendency
             half[:, top + 1, top + 1] += forcing
-            return half.flip(1, 2).conj_physical_().add_(half).neg_()
+            return half.flip(1, 2).conj_physical_().add_(half)
 
         def rate(w: Tensor) -> Tensor:
             velocity = torch.view_as_real(in_space(w, to_velocity).mul_(phase)).abs_()
@@ -138,6 +138,6 @@ class NavierStokes(System):
             field = cls.domain.coarsen(in_space(w, phase.new_ones(())), job.resolution)
             return (field * cls.domain.coarsen(phase, job.resolution)).real
 
-        forcing = -amplitude * (0.5 - 0.5j)
+        forcing = amplitude * (0.5 - 0.5j)
         start = torch.fft.fft2(states * phase.conj(), norm="forward")[:, : len(k), : len(k)]
         return march((start + start.flip(1, 2).conj()) / 2, job.times, rate, stepper, observe)

@@ -23,11 +23,25 @@ def grid_of(system: System, size: int) -> Any:
     return require("pde", "pde").CartesianGrid(bounds, size, periodic=system.boundary.name == "periodic")
 
 
-def run(equation: Any, state: Any, times: np.ndarray, **options: Any) -> np.ndarray:
-    """The frames at `times[1:]`. The NumPy backend needs no compiling, whatever the coefficients."""
-    storage = require("pde", "pde").MemoryStorage()
-    equation.solve(state, t_range=times[-1], tracker=[storage.tracker(times[1:])], backend="numpy", **options)
-    return np.array(storage.data)
+def run(equation: Any, state: Any, times: np.ndarray) -> np.ndarray:
+    """The frames at `times[1:]`, by SciPy's adaptive Runge-Kutta. Nothing is compiled for a new coefficient."""
+    from scipy.integrate import solve_ivp
+
+    rhs = equation.make_pde_rhs(state, backend="numpy")
+    shape, scale = state.data.shape, abs(state.data).max() or 1
+    with np.errstate(all="ignore"):
+        solution = solve_ivp(
+            lambda t, flat: rhs(flat.reshape(shape), t).flatten(),
+            (0, times[-1]),
+            state.data.flatten(),
+            "RK23",
+            times[1:],
+            rtol=1e-5,
+            atol=1e-5 * scale,
+        )
+    if not solution.success:
+        raise PdeTextError(f"The solution blew up ({solution.message}) Check the equation and its ranges.")
+    return solution.y.T.reshape(-1, *shape)
 
 
 def integrate_with_pypde(systems: Sequence[System], states: Tensor, job: Job) -> Tensor:
@@ -49,7 +63,7 @@ def integrate_with_pypde(systems: Sequence[System], states: Tensor, job: Job) ->
 
     def solved(system: System, state: np.ndarray) -> Tensor:
         field = pde.ScalarField(grid_of(system, len(state)), state)
-        frames = run(Transport(system), field, job.times, solver="runge-kutta", adaptive=True, tolerance=1e-5, dt=1e-5)
+        frames = run(Transport(system), field, job.times)
         return system.domain.coarsen(torch.as_tensor(frames), job.resolution)
 
     return torch.stack([solved(*pair) for pair in zip(systems, states.double().cpu().numpy(), strict=True)]).to(states)

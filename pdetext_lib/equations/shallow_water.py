@@ -17,7 +17,6 @@ from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.schema import Entry
 from pdetext_lib.equations.system import Job, System, Values, dihedral
 from pdetext_lib.errors import PdeTextError, check_number
-from pdetext_lib.numerics.device import fused
 from pdetext_lib.numerics.grids import Domain, cell_averages, per_sample
 from pdetext_lib.numerics.marching import march
 from pdetext_lib.numerics.random_fields import Field
@@ -83,7 +82,6 @@ class ShallowWater(System):
     def integrate(cls, systems: Sequence[Self], states: Tensor, job: Job) -> Tensor:
         gravity = per_sample([s.gravity for s in systems], states, 2)
         spacing = (cls.domain.high - cls.domain.low) / states.shape[-1]
-        step = fused(_step) if job.compile else _step
 
         def rate(state: Tensor) -> Tensor:
             height, along_x, along_y = state.unbind(1)
@@ -92,7 +90,7 @@ class ShallowWater(System):
 
         def stepper(dt: Tensor) -> Callable[[Tensor], Tensor]:
             ratio = dt.view(-1, 1, 1) / spacing
-            return lambda state: step(torch.nn.functional.pad(state, (2, 2, 2, 2), "replicate"), gravity, ratio)
+            return lambda state: _step(torch.nn.functional.pad(state, (2, 2, 2, 2), "replicate"), gravity, ratio)
 
         at_rest = torch.stack([states, torch.zeros_like(states), torch.zeros_like(states)], 1)
         return march(at_rest, job.times, rate, stepper, lambda state: cell_averages(state[:, 0], job.resolution), 4)

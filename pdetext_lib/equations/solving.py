@@ -77,7 +77,7 @@ def solve_batch(
             frames = torch.cat([frames, integrate(members, states, job)], 1)
         channels_last = frames[..., None] if frames.ndim == 4 else frames.movedim(2, -1)
         for (index, _), solution in zip(group, channels_last.cpu().numpy(), strict=True):
-            if not np.isfinite(solution[-1]).all():
+            if not np.isfinite(solution).all():
                 raise PdeTextError(f"The solution of {systems[index]} blew up. Check its coefficients and amplitude.")
             solutions[index] = solution
     return [solutions[index] for index in range(len(systems))]
@@ -92,7 +92,8 @@ def on_solver_grid(system: System, initial: Any, resolution: int, grid: int | No
         coarse = state(*system.domain.mesh(resolution))
     else:
         state = coarse = _checked(initial, resolution, channels, broadcast=False)
-    return system.on_grid(state, grid or -(-system.grid(coarse) // resolution) * resolution)
+    size = grid or -(-system.grid(coarse) // resolution) * resolution
+    return system.on_grid(state, size)
 
 
 def as_field(array: Any) -> np.ndarray:

@@ -33,6 +33,8 @@ class Domain:
     def refine(self, field: np.ndarray, size: int, periodic: bool) -> np.ndarray:
         """A smooth field on a finer grid that `coarsen` takes back to `field`."""
         coarse = field.shape[-1]
+        if coarse == size:
+            return field
         matrix = _spline(coarse, size, periodic) if self.storage == "averages" else _trigonometric(coarse, size)
         return matrix @ field @ matrix.T
 

@@ -12,7 +12,6 @@ from pdetext_lib.errors import PdeTextError
 MAX_STEPS = 2_000_000
 
 
-
 def march(
     state: Tensor,
     times: np.ndarray,
