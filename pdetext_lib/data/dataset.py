@@ -36,6 +36,16 @@ class Dataset:
     def __len__(self) -> int:
         return self.source.shape[0]
 
+    def __repr__(self) -> str:
+        from pdetext_lib.data.display import as_text
+
+        return as_text(self)
+
+    def _repr_html_(self) -> str:
+        from pdetext_lib.data.display import as_html
+
+        return as_html(self)
+
     def frames(self, sample: int, frames: Sequence[int]) -> np.ndarray:
         """Some frames of one trajectory as (frame, x, y, channel), checked to be finite."""
         count, length = self.source.shape[:2]
@@ -148,6 +158,11 @@ class Dataset:
         return coarsen(self, factor, average)
 
     def with_captions(self, captions: Sequence[str]) -> "Dataset":
+        if isinstance(captions, str):
+            raise PdeTextError(f"Give a list with one caption for each of the {len(self)} samples of {self.name}.")
         if len(captions) != len(self):
             raise PdeTextError(f"There are {len(captions)} captions for the {len(self)} samples of {self.name}.")
-        return replace(self, captions=tuple(captions))
+        for sample, caption in enumerate(captions):
+            if not isinstance(caption, str) or not caption.strip():
+                raise PdeTextError(f"{self.name}: the caption of sample {sample} is blank or not text: {caption!r}.")
+        return replace(self, captions=tuple(map(str, captions)))

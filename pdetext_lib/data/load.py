@@ -1,0 +1,151 @@
+"""`load_data`: one way in for every store, file and array."""
+
+import math
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.labelling import with_parameters, with_template
+from pdetext_lib.data.readers import find_format, read_file
+from pdetext_lib.data.readers.base import Request, per_sample_times
+from pdetext_lib.data.readers.labelled import read_data_array, read_labelled
+from pdetext_lib.data.readers.plain import read_array
+from pdetext_lib.data.selection import join
+from pdetext_lib.data.source import frame_runs
+from pdetext_lib.data.store import is_store, open_store
+from pdetext_lib.data.tables import sample_captions, sample_table
+from pdetext_lib.errors import PdeTextError, check_number
+
+# Up to these sizes every value is checked for NaN at once. Larger data are probed, then checked as they are read.
+SCANNED_VALUES, SCANNED_SAMPLES, PROBED_SAMPLES = 2**26, 2000, 8
+
+
+def load_data(
+    source: Any,
+    *,
+    axes: str | Sequence[str] | None = None,
+    variables: str | Sequence[str] | None = None,
+    times: Any = None,
+    parameters: Any = None,
+    captions: Any = None,
+    template: str | None = None,
+    equation: str | None = None,
+    check: bool = True,
+) -> Dataset:
+    """Open trajectories lazily.
+
+    source: a store from `generate`, a data file, a list or folder of such files, or an array, tensor or xarray object.
+    axes: the array's axes in order, such as "sample x y time", where the source leaves them open.
+    variables: which of a file's fields become channels.
+    times: the step between frames, the frames' times, or a (sample, time) table. By default the file's, or 0, 1, 2...
+    parameters: a CSV path, DataFrame or dict, with one row per sample. By default a CSV named like the file, if any.
+    captions: one description per sample, as a list or a CSV path.
+    template: a sentence over the parameters, such as "Diffusion at rate {diffusivity:.3g}."
+    equation: the system's name.
+    check: look for NaN and absent Zarr chunks now. NaN is refused in any case when it is read.
+    """
+    if captions is not None and template is not None:
+        raise PdeTextError("Pass captions= or template=, not both.")
+    path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    variables = [variables] if isinstance(variables, str) else variables
+    request = Request(str(path or "in-memory array"), axes, variables, check)
+    files: list[str] = []
+    if path and is_store(path):
+        if any(option is not None for option in (axes, variables, times, parameters, equation)):
+            raise PdeTextError(f"{path} was made by generate and knows its layout. Pass only captions= or template=.")
+        data, check = open_store(path), False
+    else:
+        paths = _paths(path, source)
+        data = _read_files(request, paths) if paths else _read_memory(request, source)
+        if len(paths) == len({each.name for each in paths}) == len(data) > 1:
+            files = [each.name for each in paths]
+        beside = path.parent / f"{path.stem}.csv" if path else None
+        if parameters is None and captions is None and beside and beside.is_file():
+            parameters = beside
+        table = sample_table({} if parameters is None else parameters, data.name, len(data), files)
+        if equation is not None:
+            table["equation"] = [equation] * len(data)
+        data = with_parameters(_with_times(data, times), table, (path or paths[0]).stem if paths else "array")
+    if template is not None:
+        data = with_template(data, template)
+    if captions is not None:
+        data = data.with_captions(sample_captions(captions, data.name, len(data), files))
+    if check:
+        _look_for_nan(data)
+    return data
+
+
+def _paths(path: Path | None, source: Any) -> list[Path]:
+    """The files to read, if any. A folder's come in natural order: run2 before run10."""
+    if path and path.is_dir() and not find_format(Request(str(path))):
+        inside = [each for each in path.iterdir() if not each.name.startswith(".") and find_format(Request(str(each)))]
+        if not inside:
+            raise PdeTextError(f"The folder {path} is not a store and holds no data files.")
+        return sorted(inside, key=lambda p: [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", p.name)])
+    listed = isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source)
+    paths = [path] if path else [Path(each).expanduser() for each in source] if listed else []
+    for each in paths:
+        if not each.exists():
+            raise PdeTextError(f"{each} does not exist. Check the path; the working folder is {Path.cwd()}.")
+        if len(paths) > 1 and is_store(each):
+            raise PdeTextError(f"{each} was made by generate. Load it alone, then join datasets with concat.")
+    return paths
+
+
+def _read_files(request: Request, paths: list[Path]) -> Dataset:
+    parts = [read_file(replace(request, name=str(path))) for path in paths]
+    return parts[0] if len(parts) == 1 else join(parts, f"{paths[0]} and {len(paths) - 1} more")
+
+
+def _read_memory(request: Request, source: Any) -> Dataset:
+    import torch
+
+    if isinstance(source, xr.Dataset):
+        return read_labelled(request, source)
+    if isinstance(source, xr.DataArray):
+        return read_data_array(request, source)
+    if isinstance(source, torch.Tensor):
+        source = (source.float() if source.dtype == torch.bfloat16 else source).numpy(force=True)
+    if np.ma.is_masked(source):
+        source = source.astype(float).filled(np.nan)
+    if not isinstance(source, np.ndarray):
+        raise PdeTextError(
+            f"load_data takes a path, a list of paths, an array, a tensor or an xarray object, not this "
+            f"{type(source).__name__}. Join separate trajectories with numpy.stack or xarray.concat."
+        )
+    return read_array(request, source)
+
+
+def _with_times(data: Dataset, times: Any) -> Dataset:
+    samples, frames, nx, ny, _ = data.source.shape
+    if min(nx, ny) < 2:
+        raise PdeTextError(f"{data.name} is on a {nx}x{ny} grid, which is 1D. pdetext models 2D fields only.")
+    if isinstance(times, Real):
+        times = check_number("The time step", times, above=0) * np.arange(frames)
+    if times is not None:
+        try:
+            data = replace(data, times=per_sample_times(data.name, times, samples, frames))
+        except (TypeError, ValueError) as error:
+            raise PdeTextError(f"times must be a step, a list of times or a table of them: {error}.") from error
+    rising = np.isfinite(data.times).all(axis=1) & (np.diff(data.times) > 0).all(axis=1)
+    if not rising.all():
+        raise PdeTextError(
+            f"{data.name}: the times of sample {rising.argmin()} are not finite and increasing. Pass the right times=."
+        )
+    return data
+
+
+def _look_for_nan(data: Dataset) -> None:
+    shape = data.source.shape
+    small = math.prod(shape) <= SCANNED_VALUES and len(data) <= SCANNED_SAMPLES
+    for sample in range(0, len(data), 1 if small else math.ceil(len(data) / PROBED_SAMPLES)):
+        for run in frame_runs(shape, range(shape[1]) if small else [0, shape[1] - 1]):
+            data.frames(sample, run)

@@ -1,0 +1,126 @@
+"""PDEBench's files with one group per sample: shallow water and diffusion-reaction."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from pdetext_lib.data.array_source import ArraySource
+from pdetext_lib.data.axes import named_axes, not_2d
+from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.disk_arrays import HdfArray
+from pdetext_lib.data.readers.base import Request, hdf5_keys, make_dataset, text
+from pdetext_lib.data.source import frame_runs
+from pdetext_lib.data.views import JoinedSamples
+from pdetext_lib.errors import PdeTextError
+
+X_FIRST, Y_FIRST = ("time", "x", "y", "channel"), ("time", "y", "x", "channel")
+
+
+def matches(path: Path) -> bool:
+    return any(key.isdecimal() for key in hdf5_keys(path))
+
+
+@lru_cache(maxsize=4)
+def parse_config(content: str | bytes) -> dict[str, Any]:
+    config = yaml.load(content, yaml.CSafeLoader)
+    return config if isinstance(config, dict) else {}
+
+
+def read(request: Request) -> Dataset:
+    import h5py
+
+    request.refuse_options("variables")
+    parts, times, rows = [], [], []
+    with h5py.File(request.path, "r") as file:
+        keys = sorted((key for key in file if key.isdecimal()), key=int)
+        first = file[keys[0]]
+        shape = first["data"].shape
+        if "y" not in first["grid"] or "z" in first["grid"]:
+            raise not_2d(request.name, 3 if "z" in first["grid"] else 1)
+        x, y = first["grid/x"][()], first["grid/y"][()]
+        axes = _axes(shape, len(x), len(y)) if request.axes is None else named_axes(request.name, shape, request.axes)
+        for key in keys:
+            group = file[key]
+            array = HdfArray(request.path, group["data"])
+            if array.shape != shape:
+                raise PdeTextError(f"{request.name}: group {key} has shape {array.shape}, but {keys[0]} has {shape}.")
+            places = ((group.attrs, "config"), (file.attrs, f"{key}/config"), (file.attrs, "config"))
+            config = parse_config(next((text(attrs[name]) for attrs, name in places if name in attrs), ""))
+            parts.append(ArraySource(array, axes, request.name))
+            times.append(group["grid/t"][()])
+            rows.append(_row(config))
+    source = JoinedSamples(parts)
+    if not any(rows) and _is_published_dam_break(request.path, parts[0], x):
+        rows = [_row({"sim": {"gravity": 1.0}})] * len(rows)
+    known = {"shallow_water": ["h"], "diffusion_reaction": ["u", "v"]}.get(rows[0].get("equation", ""), [])
+    channels = config.get("channels", known)
+    channels = channels if len(channels) == source.shape[4] else None
+    return make_dataset(request, source, times=times, x=x, y=y, channels=channels, parameters=pd.DataFrame(rows))
+
+
+def _axes(shape: tuple[int, ...], nx: int, ny: int) -> tuple[str, ...]:
+    """The diffusion-reaction writer, the only one with two channels, stores y before x."""
+    y_first = shape[1:3] == (ny, nx) if nx != ny else shape[3:] == (2,)
+    return (Y_FIRST if y_first else X_FIRST)[: len(shape)]
+
+
+def _row(config: dict[str, Any]) -> dict[str, Any]:
+    """`float` is needed because YAML takes 1E-3 for a string."""
+    settings = config.get("sim", {})
+    if "parameters" in config:
+        return config["parameters"]
+    if "gravity" in settings or "dam_radius" in settings:
+        return {"equation": "shallow_water", "boundary": "neumann", "gravity": float(settings.get("gravity", 1))}
+    if "Du" in settings:
+        numbers = {name: float(settings[name]) for name in ("Du", "Dv", "k") if name in settings}
+        return {"equation": "diffusion_reaction", "boundary": "neumann"} | numbers
+    return {}
+
+
+def _is_published_dam_break(path: Path, sample: ArraySource, x: np.ndarray) -> bool:
+    """Without a config: by its exact name, or by heights of 1 and 2 on [-2.5, 2.5]."""
+    heights = set(np.unique(sample.read(0, [0])))
+    looks_right = heights == {1, 2} and np.allclose(x, np.linspace(-2.5, 2.5, 2 * len(x) + 1)[1::2], atol=1e-4)
+    return sample.shape[4] == 1 and (path.stem == "2D_rdb_NA_NA" or looks_right)
+
+
+def write_pdebench(data: Dataset, path: str | os.PathLike[str]) -> None:
+    """Write `data` in this layout, with its parameters but not its text. An existing file is never replaced."""
+    import h5py
+
+    path = Path(path).expanduser()
+    if data.paired:
+        raise PdeTextError(f"{data.name} holds input/output pairs, and PDEBench files hold trajectories.")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(exist_ok=False)  # claims the name; it stays empty until the file is whole
+    except OSError as error:
+        raise PdeTextError(f"{path} already exists or cannot be created ({error}). Choose another path.") from error
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        with h5py.File(partial, "w") as file:
+            for sample in range(len(data)):
+                _write_sample(data, sample, file.create_group(f"{sample:04d}"))
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        path.unlink()
+        raise
+
+
+def _write_sample(data: Dataset, sample: int, group: Any) -> None:
+    _, frames, nx, ny, channels = data.source.shape
+    order = (0, 2, 1, 3) if channels == 2 else (0, 1, 2, 3)
+    for run in frame_runs(data.source.shape, range(frames)):
+        values = data.frames(sample, run).transpose(order)
+        group.require_dataset("data", (frames, *values.shape[1:]), values.dtype)[run[0] : run[-1] + 1] = values
+    group["grid/x"] = np.arange(nx) if data.x is None else data.x
+    group["grid/y"] = np.arange(ny) if data.y is None else data.y
+    group["grid/t"] = data.times[sample]
+    config = {"parameters": data.rows[sample], "channels": list(data.channels)}
+    group.attrs["config"] = yaml.safe_dump(config, sort_keys=False)
