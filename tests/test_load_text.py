@@ -6,6 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 from PIL import Image
 
 from pdetext_lib.data.load import load_data
@@ -125,6 +126,13 @@ def test_a_built_in_name_needs_the_built_in_parameters():
     assert flow.descriptions()[0] == describe(NavierStokes(1e-3, 0.1))
     with pytest.raises(PdeTextError, match=r"needs a value for diffusivity.*my_heat"):
         load_data(FIELDS, equation="heat", parameters={"boundary": "Periodic", "beta": RATES})
+
+
+def test_a_file_that_only_shares_a_built_in_name_is_kept_apart(tmp_path):
+    np.save(tmp_path / "heat.npy", FIELDS)
+    named = load_data(tmp_path / "heat.npy", parameters={"boundary": "periodic", "diffusivity": 0.005})
+    tagged = load_data(xr.DataArray(FIELDS, attrs={"equation": "Heat"}))
+    assert named.rows[0]["equation"] == tagged.rows[0]["equation"] == "own_heat"
 
 
 def test_the_display_says_what_the_data_hold_and_keeps_text_as_text():

@@ -16,7 +16,7 @@ from pdetext_lib.errors import PdeTextError
 READ_VALUES, READ_SAMPLES = 2**27, 10_000  # showing a dataset reads no more than this to count duplicates
 SHOWN_CHANNELS, SHOWN_ITEMS, SHOWN_CHARACTERS, THUMBNAIL_PIXELS = 4, 8, 400, 96
 VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])
-LEFT = 'style="text-align:left;vertical-align:top"'
+LEFT = 'style="text-align:left;vertical-align:top;padding:0.15em 0.6em"'
 
 
 def as_text(data: Dataset) -> str:

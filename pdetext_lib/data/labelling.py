@@ -28,6 +28,8 @@ def with_parameters(data: Dataset, given: pd.DataFrame, fallback_name: str) -> D
     has_text = "equation" in table or "boundary" in table or not table.select_dtypes("number").columns.empty
     if "boundary" in table:
         table["boundary"] = table["boundary"].map(lambda name: str(name).strip().lower(), na_action="ignore")
+    if column_key(fallback_name) in BUILT_IN:  # a file's name is no evidence of what was simulated
+        fallback_name = f"own_{fallback_name}"
     names = table.pop("equation") if "equation" in table else pd.Series(fallback_name, table.index)
     if not all(isinstance(name, str) and name.strip() for name in names):
         raise PdeTextError(f"{data.name}: every sample needs the name of its equation, as text.")
