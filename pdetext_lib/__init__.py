@@ -1,0 +1,45 @@
+"""Describe a 2D physical system in plain English; a neural surrogate predicts how it evolves."""
+
+from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.generate import generate
+from pdetext_lib.data.load import load_data
+from pdetext_lib.data.selection import concat
+from pdetext_lib.equations import DETAILS, describe
+from pdetext_lib.equations.boundaries import Dirichlet, Neumann, Periodic
+from pdetext_lib.equations.burgers import Burgers
+from pdetext_lib.equations.custom import Equation
+from pdetext_lib.equations.heat import Heat
+from pdetext_lib.equations.navier_stokes import NavierStokes
+from pdetext_lib.equations.ranges import Range
+from pdetext_lib.equations.shallow_water import ShallowWater
+from pdetext_lib.equations.solving import solve
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.evaluation import evaluate, rollout_errors
+from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.surrogate.storage import load_model
+from pdetext_lib.training.train import train
+
+__all__ = [
+    "DETAILS",
+    "Burgers",
+    "Dataset",
+    "Dirichlet",
+    "Equation",
+    "Heat",
+    "NavierStokes",
+    "Neumann",
+    "PdeTextError",
+    "Periodic",
+    "Range",
+    "ShallowWater",
+    "Surrogate",
+    "concat",
+    "describe",
+    "evaluate",
+    "generate",
+    "load_data",
+    "load_model",
+    "rollout_errors",
+    "solve",
+    "train",
+]

@@ -1,5 +1,6 @@
 """Where tensors live, and when their code is compiled."""
 
+import platform
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -40,3 +41,18 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
     """One compiled kernel for every grid size. Plain arithmetic rounds exactly as it does uncompiled."""
     return compiled(function, dynamic=True)
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it. Emulated, it is several times slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def hardware(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"{platform.machine()} CPU, threads: {torch.get_num_threads()}"

@@ -1,0 +1,44 @@
+"""What every backbone provides."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+
+@dataclass(frozen=True)
+class Layout:
+    x: int
+    y: int
+    channels: int
+    text_width: int  # 0 without text
+    task: str
+
+
+class Condition(NamedTuple):
+    """What a backbone is told besides the field."""
+
+    text: Tensor  # (batch, text_width)
+    lead: Tensor  # (batch,), the time to advance by, as a fraction of a trajectory
+    periodic: Tensor | None = None  # (batch,) of 0 or 1, where the encoder knows
+
+    def rows(self, index: Any) -> "Condition":
+        return Condition(self.text[index], self.lead[index], None if self.periodic is None else self.periodic[index])
+
+    def at(self, lead: Any) -> "Condition":
+        return self._replace(lead=torch.as_tensor(lead).to(self.lead).expand_as(self.lead))
+
+
+class Backbone(nn.Module):
+    """`forward(state, condition)` maps a normalised (batch, x, y, channel) field to a later one, in float32."""
+
+    optimizer: ClassVar[str] = "adam"
+    learning_rate: ClassVar[float] = 2e-3
+    loss: ClassVar[str] = "relative_l2"
+    text_inputs: ClassVar[tuple[str, ...]] = ()  # name endings of the weights that depend on the encoder's meaning
+
+    @staticmethod
+    def sizes(layout: Layout) -> dict[str, Any]:
+        """The constructor's default keywords, after `layout`."""
+        return {}

@@ -1,0 +1,69 @@
+"""The paper's model: FactFormer, with a multimodal block before and after its attention when there is text."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pdetext_lib.models.backbone import Backbone, Condition, Layout
+from pdetext_lib.models.factorized import FactorizedAttention
+from pdetext_lib.models.multimodal import MultimodalBlock
+
+# The paper's Tables 1 and 2, as (hidden, head_dim, heads), by (whether next step, whether there is text).
+PRESETS = {(True, False): (32, 4, 4), (True, True): (32, 1, 1), (False, False): (64, 4, 4), (False, True): (32, 4, 4)}
+POSITION_SCALE = 2.0  # cycles across the domain
+
+
+class FactFormer(Backbone):
+    text_inputs = ("from_text.weight",)
+    fourier: Tensor
+
+    @staticmethod
+    def sizes(layout: Layout) -> dict[str, Any]:
+        hidden, head_dim, heads = PRESETS[layout.task == "next_step", layout.text_width > 0]
+        multipliers = {"kernel_multiplier": 2, "latent_multiplier": 2}
+        return {"depth": 1, "hidden": hidden, "head_dim": head_dim, "heads": heads} | multipliers
+
+    def __init__(
+        self,
+        layout: Layout,
+        depth: int,
+        hidden: int,
+        head_dim: int,
+        heads: int,
+        kernel_multiplier: int,
+        latent_multiplier: int,
+    ) -> None:
+        super().__init__()
+        shape, latent = (layout.x, layout.y), hidden * latent_multiplier
+        self.lift = nn.Linear(layout.channels, hidden)
+        self.from_lead = nn.Linear(1, hidden, bias=False) if layout.task == "any_time" else None
+        self.register_buffer("fourier", POSITION_SCALE * torch.randn(2, hidden // 2))
+        self.from_position = nn.Linear(hidden // 2 * 2, hidden)
+        self.fusion = nn.ModuleList(
+            MultimodalBlock(layout, hidden, heads) for _ in range(2 if layout.text_width else 0)
+        )
+        self.blocks = nn.ModuleList(
+            nn.Sequential(
+                nn.LayerNorm(hidden), FactorizedAttention(hidden, heads, head_dim, head_dim * kernel_multiplier, shape)
+            )
+            for _ in range(depth)
+        )
+        self.expand = nn.Linear(hidden, latent)
+        self.propagate = nn.Sequential(nn.Linear(latent, latent), nn.GELU(), nn.Linear(latent, latent))
+        self.decode = nn.Sequential(nn.Linear(latent, latent // 2), nn.GELU(), nn.Linear(latent // 2, layout.channels))
+
+    def forward(self, state: Tensor, condition: Condition) -> Tensor:
+        x, y = (torch.arange(size, device=state.device) / size for size in state.shape[1:3])
+        angles = 2 * torch.pi * (x[:, None, None] * self.fourier[0] + y[:, None] * self.fourier[1])
+        field = self.lift(state) + self.from_position(torch.cat([angles.sin(), angles.cos()], -1))
+        if self.from_lead:
+            field = field + self.from_lead(condition.lead[:, None])[:, None, None]
+        if self.fusion:
+            field = self.fusion[0](field, condition.text)
+        for block in self.blocks:
+            field = field + block(field)
+        if self.fusion:
+            field = self.fusion[1](field, condition.text)
+        latent = self.expand(field)
+        return self.decode(latent + self.propagate(latent)).float()

@@ -1,0 +1,1 @@
+"""A trained model: predicting, reading and filling with it, and keeping it on disk."""

@@ -1,0 +1,51 @@
+"""An encoder and a backbone, working in the data's own units."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from pdetext_lib.models.backbone import Backbone, Condition
+from pdetext_lib.text.encoders.encoder import Encoder, Features
+
+POINTS_AT_ONCE = {"cpu": 2**15, "cuda": 2**21}  # small batches stay in a CPU's cache
+
+
+def rows_of(features: Features, index: Any) -> Features:
+    return {name: values[index] for name, values in features.items()}
+
+
+class Network(nn.Module):
+    """`offset` and `scale` are (input or output, channel). They differ only for input/output pairs."""
+
+    offset: Tensor
+    scale: Tensor
+
+    def __init__(self, encoder: Encoder, backbone: Backbone, channels: int) -> None:
+        super().__init__()
+        self.encoder, self.backbone = encoder, backbone
+        self.register_buffer("offset", torch.zeros(2, channels))
+        self.register_buffer("scale", torch.ones(2, channels))
+
+    @property
+    def device(self) -> torch.device:
+        return self.scale.device
+
+    def condition(self, features: Features, lead: Tensor) -> Condition:
+        features = {name: values.to(self.device) for name, values in features.items()}
+        return Condition(self.encoder(features), lead.to(self.device), features.get("periodic"))
+
+    def forward(self, state: Tensor, condition: Condition, backbone: Callable[..., Tensor] | None = None) -> Tensor:
+        standard = (state - self.offset[0]) / self.scale[0]
+        return (backbone or self.backbone)(standard, condition) * self.scale[1] + self.offset[1]
+
+    @torch.no_grad()
+    def hop(self, states: Tensor, condition: Condition) -> Tensor:
+        """One pass over any number of states. A lead of zero leaves its state as it is."""
+        result = states.to(self.device, torch.float32, copy=True)
+        size = max(1, POINTS_AT_ONCE.get(self.device.type, 2**18) // (states.shape[1] * states.shape[2]))
+        moving = torch.nonzero(condition.lead > 0)[:, 0]
+        for part in moving.split(size) if len(moving) else ():
+            result[part] = self(result[part], condition.rows(part))
+        return result

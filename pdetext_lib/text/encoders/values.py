@@ -1,0 +1,58 @@
+"""Numbers as numbers: the equation, the boundary and each value, laid out in one vector."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from pdetext_lib.equations.ranges import Range
+from pdetext_lib.equations.schema import schema_from_json, schema_to_json
+from pdetext_lib.equations.system import Values
+from pdetext_lib.text import hub
+from pdetext_lib.text.encoders.encoder import Corpus, Encoder, Features
+
+
+class Parameters(Encoder):
+    """The control that is handed the true values. It has no `prepare`: values go to `tabulate`."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        super().__init__(config)
+        self.schema = schema_from_json(config["schema"])
+        self.boundaries = sorted({boundary for entry in self.schema.values() for boundary in entry.boundaries})
+        self.ranges: dict[str, Range] = {}
+        for entry in self.schema.values():
+            for name, span in entry.parameters.items():
+                other = self.ranges.get(name, span)
+                self.ranges[name] = Range(min(span.low, other.low), max(span.high, other.high))
+        self.width = len(self._vector({"equation": None}))
+
+    @classmethod
+    def fit(cls, corpus: Corpus, language_model: str) -> Encoder:
+        return cls({"schema": schema_to_json(corpus.schema)})
+
+    def tabulate(self, rows: Sequence[Values]) -> Features:
+        features = {"vector": torch.tensor([self._vector(row) for row in rows])}
+        if all(entry.boundaries for entry in self.schema.values()):
+            features["periodic"] = torch.tensor([float(row.get("boundary") == "periodic") for row in rows])
+        return features
+
+    def _vector(self, row: Values) -> list[float]:
+        """Each value on a linear scale and, where its range is positive, on a logarithmic one too."""
+        walls = [float(row.get("boundary") == boundary) for boundary in self.boundaries]
+        vector = [float(row["equation"] == equation) for equation in self.schema] + walls
+        for name, span in self.ranges.items():
+            scales = [span, Range(span.low, span.high, log=True)] if span.low > 0 else [span]
+            places = [
+                math.sqrt(3) * (2 * max(scale.fraction(row[name]), -3) - 1) if name in row else 0.0 for scale in scales
+            ]
+            # A wall's value means something different for each kind of wall.
+            vector += [places[0] * wall for wall in walls] if name == "boundary_value" and walls else places
+        return vector
+
+
+class Numeric(Parameters):
+    """The same vector, from the values that the model's reader finds in the text."""
+
+    default_language_model = hub.MINILM
+    needs_text = True

@@ -1,0 +1,166 @@
+"""An untrained model that fits the data, or a trained one adapted to it."""
+
+import copy
+import math
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+
+from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.equations import BUILT_IN, describe_values
+from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.models import BACKBONES
+from pdetext_lib.models.backbone import Layout
+from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.surrogate.network import Network
+from pdetext_lib.surrogate.storage import FORMAT_VERSION, build_network
+from pdetext_lib.text import hub
+from pdetext_lib.text.encoders import ENCODERS
+from pdetext_lib.text.encoders.encoder import Corpus, Encoder, check_texts
+from pdetext_lib.text.encoders.values import Parameters
+from pdetext_lib.text.reader import Reader, shipped_reader, train_reader
+from pdetext_lib.training.survey import survey
+
+
+def assemble(data: Dataset, settings: dict[str, Any], parent: Surrogate | None) -> Surrogate:
+    samples = data.split("train")
+    scopes, offset, scale = survey(data, samples)
+    kind = settings["encoder"]
+    texts = data.descriptions(settings["detail"]) if ENCODERS[kind].needs_text else None
+    corpus = Corpus(
+        [texts[sample] for sample in samples] if texts else [],
+        [data.rows[sample] for sample in samples],
+        {equation: scope.entry for equation, scope in scopes.items()},
+    )
+    check_texts(corpus.texts)
+    built_in = is_built_in(data)
+    reader = _reader(data, corpus, settings, built_in) if kind == "numeric" else None
+    if kind == "numeric" and reader is None:
+        kind = "captions"
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(settings["seed"])
+        kept = parent is not None and _encoder_carries_over(parent, kind, settings, corpus)
+        encoder: Encoder = (
+            copy.deepcopy(parent.network.encoder)
+            if parent and kept
+            else ENCODERS[kind].fit(corpus, settings["language_model"])
+        )
+        layout = Layout(*data.source.shape[2:], encoder.width, settings["task"])
+        sizes = dict(parent.config["sizes"] if parent else BACKBONES[settings["model"]].sizes(layout))
+        for name, size in settings["sizes"].items():
+            sizes[check_choice("size", name, sizes)] = size
+        config = {
+            "pdetext_format": FORMAT_VERSION,
+            "settings": settings,
+            "layout": asdict(layout),
+            "sizes": sizes,
+            "channels": list(data.channels),
+            "encoder_kind": kind,
+            "encoder": encoder.config,
+            "has_reader": reader is not None,
+            "built_in": built_in,
+            "definitions": data.definitions,
+            "scopes": {equation: scope.to_json() for equation, scope in scopes.items()},
+        }
+        try:
+            network = build_network(config, encoder)
+        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
+            raise PdeTextError(f"The sizes {sizes} do not make a {settings['model']} model: {error}") from error
+    network.offset.copy_(torch.from_numpy(offset))
+    network.scale.copy_(torch.from_numpy(scale))
+    if parent:
+        _inherit(network, parent.network, kept)
+    return Surrogate(network, config, own_reader=reader)
+
+
+def is_built_in(data: Dataset) -> bool:
+    """Whether the data are the kit's own equations in the kit's own words."""
+    if data.describe_row is None or not set(data.parameters["equation"]) <= set(BUILT_IN):
+        return False
+    try:
+        firsts = data.parameters.drop_duplicates("equation").index
+        return all(data.describe_row(data.rows[i], "BCQ") == describe_values(data.rows[i]) for i in firsts)
+    except (KeyError, PdeTextError):
+        return False
+
+
+def _reader(data: Dataset, corpus: Corpus, settings: dict[str, Any], built_in: bool) -> Reader | None:
+    """A reader that gets the training text right. Free captions on other equations have none."""
+    if set(corpus.schema) <= set(BUILT_IN) and settings["language_model"] == hub.MINILM:
+        knows = all(
+            set(entry.parameters) <= set(BUILT_IN[name].entry.parameters) for name, entry in corpus.schema.items()
+        )
+        if (
+            knows
+            and (built_in or all(entry.parameters for entry in corpus.schema.values()))
+            and not _misread(shipped_reader(), corpus)
+        ):
+            return shipped_reader()
+    if data.captions is not None or data.describe_row is None:
+        return None
+    options = {"rows": corpus.rows, "language_model": settings["language_model"], "seed": settings["seed"]}
+    reader = train_reader(corpus.schema, data.describe_row, **options)
+    if fault := _misread(reader, corpus):
+        raise PdeTextError(f"The reader could not learn these descriptions. {fault} Name each value in the sentence.")
+    return reader
+
+
+def _misread(reader: Reader, corpus: Corpus) -> str | None:
+    try:
+        readings = reader.read_many(corpus.texts)
+    except PdeTextError as error:
+        return str(error)
+    for reading, row in zip(readings, corpus.rows, strict=True):
+        for name, value in reading.values.items():
+            truth = row.get(name, value)
+            # A template may round its values.
+            if value != truth and not (
+                isinstance(value, float)
+                and math.isclose(value, truth, rel_tol=0.5, abs_tol=1e-2 * _span(corpus, row, name))
+            ):
+                return f"In {reading.text!r}, it takes {name} for {value!r}, not {truth!r}."
+    return None
+
+
+def _span(corpus: Corpus, row: dict[str, Any], name: str) -> float:
+    span = corpus.schema[row["equation"]].parameters.get(name)
+    return span.high - span.low if span else 0
+
+
+def _encoder_carries_over(parent: Surrogate, kind: str, settings: dict[str, Any], corpus: Corpus) -> bool:
+    encoder = parent.network.encoder
+    if (parent.config["encoder_kind"], parent.settings["language_model"]) != (kind, settings["language_model"]):
+        return False
+    if not isinstance(encoder, Parameters):
+        return True
+    return all(
+        name in encoder.schema
+        and set(entry.boundaries) <= set(encoder.schema[name].boundaries)
+        and set(entry.parameters) <= set(encoder.schema[name].parameters)
+        and all(
+            abs(encoder.ranges[key].fraction(end) - 0.5) < 2
+            for key, span in entry.parameters.items()
+            for end in (span.low, span.high)
+        )
+        for name, entry in corpus.schema.items()
+    )
+
+
+def _inherit(network: Network, parent: Network, same_encoder: bool) -> None:
+    """Take every weight that still means the same, and the parent's units if the data are of similar size."""
+    own, stale = network.backbone.state_dict(), () if same_encoder else network.backbone.text_inputs
+    fitting = {
+        name: value
+        for name, value in parent.backbone.state_dict().items()
+        if name in own and value.shape == own[name].shape and not name.endswith(stale)
+    }
+    network.backbone.load_state_dict(fitting, strict=False)
+    if same_encoder and parent.scale.shape == network.scale.shape:
+        offset, scale = parent.offset.cpu(), parent.scale.cpu()
+        if ((network.scale / scale).log().abs() < np.log(10)).all() and (
+            (network.offset - offset).abs() < 10 * scale
+        ).all():
+            network.offset.copy_(offset)
+            network.scale.copy_(scale)

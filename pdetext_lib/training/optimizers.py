@@ -1,0 +1,87 @@
+"""The two optimizers, each with its learning-rate schedule as a function of progress alone."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+MIN_MATRIX = 24  # rows and columns from which a weight counts as a hidden matrix
+MOMENTUM = 0.95
+
+
+class Adam:
+    """The paper's: Adam on a one-cycle schedule."""
+
+    def __init__(self, network: nn.Module, learning_rate: float, precision: torch.dtype) -> None:
+        self.learning_rate, self.precision = learning_rate, precision
+        self.parameters = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
+        self.matrices = {name: weight for name, weight in self.parameters.items() if self.is_hidden(name, weight)}
+        self.momenta = {name: torch.zeros_like(weight) for name, weight in self.matrices.items()}
+        rest = [weight for name, weight in self.parameters.items() if name not in self.matrices]
+        self.adam = torch.optim.Adam(rest, betas=(0.9, 0.99), fused=not any(weight.is_complex() for weight in rest))
+
+    def is_hidden(self, name: str, weight: Tensor) -> bool:
+        return False
+
+    def schedule(self, progress: float) -> float:
+        phase = progress / 0.3 if progress < 0.3 else (1 - progress) / 0.7
+        return (floor := 0.04 if progress < 0.3 else 0) + (1 - floor) * (1 - math.cos(math.pi * phase)) / 2
+
+    def step(self, progress: float) -> None:
+        self.adam.param_groups[0]["lr"] = self.learning_rate * self.schedule(progress)
+        self.adam.step()
+
+    def state(self) -> dict[str, Tensor]:
+        moments = self.adam.state_dict()["state"]
+        flat = {f"adam/{index}/{key}": value for index, kept in moments.items() for key, value in kept.items()}
+        return flat | {f"momentum/{name}": momentum for name, momentum in self.momenta.items()}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        moments: dict[int, dict[str, Tensor]] = {}
+        for key, value in state.items():
+            match key.split("/"):
+                case ["adam", index, name]:
+                    moments.setdefault(int(index), {})[name] = value
+                case ["momentum", name]:
+                    self.momenta[name].copy_(value)
+        self.adam.load_state_dict(self.adam.state_dict() | {"state": moments})
+
+
+class Muon(Adam):
+    """Orthogonalised momentum on the hidden matrices and Adam on the rest, with a short warm-up and a linear decay.
+
+    torch's own Muon always works in bfloat16, which is many times slower on a CPU that lacks it.
+    """
+
+    WEIGHT_DECAY = 0.02
+
+    def is_hidden(self, name: str, weight: Tensor) -> bool:
+        edge = any(part in name for part in ("encoder.", "from_", "head", "modulation", "gain", "uniform"))
+        return weight.ndim == 2 and min(weight.shape) >= MIN_MATRIX and not edge
+
+    def schedule(self, progress: float) -> float:
+        return min(progress / 0.02, (1 - progress) / 0.98)
+
+    @torch.no_grad()
+    def step(self, progress: float) -> None:
+        rate = self.learning_rate * self.schedule(progress)
+        self.adam.param_groups[0]["lr"] = rate / 2
+        self.adam.step()
+        for name, weight in self.matrices.items():
+            if weight.grad is not None:
+                direction = weight.grad.lerp(self.momenta[name].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
+                update = _orthogonalised(direction.to(self.precision))
+                weight.mul_(1 - rate * self.WEIGHT_DECAY).add_(update, alpha=-0.2 * rate * math.sqrt(max(weight.shape)))
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, with the coefficients of Jordan et al. (2024)."""
+    tall = matrix.shape[0] > matrix.shape[1]
+    x = (matrix.T if tall else matrix) / (matrix.norm() + 1e-12)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445)
+    return x.T if tall else x
+
+
+OPTIMIZERS = {"adam": Adam, "muon": Muon}

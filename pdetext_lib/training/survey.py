@@ -1,0 +1,83 @@
+"""What the training split covers: its equations, ranges, times and scale."""
+
+from numbers import Real
+
+import numpy as np
+
+from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.equations import BUILT_IN, domain_of
+from pdetext_lib.equations.ranges import Range
+from pdetext_lib.equations.schema import Entry
+from pdetext_lib.equations.system import Values
+from pdetext_lib.surrogate.scope import Scope, statistics
+
+SURVEYED = 2000  # trajectories of each equation whose fields are read
+
+
+def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.ndarray, np.ndarray]:
+    """Each equation's scope, and the fields' offset and scale as (input or output, channel)."""
+    last = data.source.shape[1] - 1
+    probes = [0] if data.paired else sorted({0, last // 4, last})
+    equations, scopes, moments = data.parameters["equation"].to_numpy()[samples], {}, []
+    for equation in dict.fromkeys(equations):
+        own, seen = samples[equations == equation], []
+        for sample in own[:: -(-len(own) // SURVEYED)]:
+            frames = data.frames(sample, [*probes, last]).astype(float)
+            seen.append(statistics(frames[:-1]))
+            moments.append([frames[[0, -1]].mean((1, 2)), frames[[0, -1]].var((1, 2))])
+        times = data.times[own]
+        scopes[equation] = Scope(
+            _entry(data, equation, [data.rows[sample] for sample in own]),
+            float((times[:, -1] - times[:, 0]).max()),
+            float(times[0, -1] - times[0, 0]) / last,
+            np.min(seen, (0, 1)).tolist(),
+            np.max(seen, (0, 1)).tolist(),
+            *_axes(data, equation),
+        )
+    means, variances = np.moveaxis(np.array(moments), 1, 0)
+    pooled = 0 if data.paired else (0, 1)
+    offset = means.mean(pooled)
+    scale = np.sqrt(variances.mean(pooled) + 0.01 * means.var(pooled))
+    scale = np.where(scale > 1e-7 * abs(offset), scale, np.where(offset, abs(offset), 1))
+    return scopes, *(np.broadcast_to(part, means.shape[1:]).copy() for part in (offset, scale))  # type: ignore[return-value]
+
+
+def _axes(data: Dataset, equation: str) -> list[list[float] | None]:
+    if data.x is None and (equation in BUILT_IN or equation in data.definitions):
+        return [domain_of(equation, data.definitions).axis(size).tolist() for size in data.source.shape[2:4]]
+    return [None if axis is None else axis.tolist() for axis in (data.x, data.y)]
+
+
+def _entry(data: Dataset, equation: str, rows: list[Values]) -> Entry:
+    declared = BUILT_IN[equation].entry.parameters if equation in BUILT_IN else {}
+    if equation in data.definitions:
+        declared = {name: Range(*span) for name, span in data.definitions[equation]["parameters"].items()}
+    ranges = {}
+    for name in dict.fromkeys(name for row in rows for name in row):
+        having = [row for row in rows if name in row]
+        if all(isinstance(row[name], Real) and not isinstance(row[name], bool) for row in having) and _stated(
+            data, having[0], name
+        ):
+            ranges[name] = _range([row[name] for row in having], declared.get(name))
+    boundaries = {row["boundary"] for row in rows if "boundary" in row}
+    return Entry(dict(sorted(ranges.items())), tuple(sorted(boundaries, key=lambda kind: (kind != "periodic", kind))))
+
+
+def _stated(data: Dataset, row: Values, name: str) -> bool:
+    """Whether the column shows in the descriptions, where they are made from the table."""
+    describe = data.describe_row
+    return describe is None or describe(row, "BCQ") != describe(row | {name: 3 * abs(row[name]) + 1}, "BCQ")
+
+
+def _range(values: list[float], declared: Range | None) -> Range:
+    """The span of the values. A few draws from a declared range stand for most of it."""
+    low, high = float(min(values)), float(max(values))
+    if declared is None or not declared.low <= low < high <= declared.high:
+        return Range(low, high, log=low > 0 and high > 50 * low)
+    slack = 5 / len(values)
+    first, last = declared.fraction(low) - slack, declared.fraction(high) + slack
+    return Range(
+        declared.low if first < 0.01 else declared.at(first),
+        declared.high if last > 0.99 else declared.at(last),
+        declared.log,
+    )
