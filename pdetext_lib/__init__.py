@@ -15,6 +15,7 @@ from pdetext_lib.equations.shallow_water import ShallowWater
 from pdetext_lib.equations.solving import solve
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
+from pdetext_lib.profiles import notebook_profile
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.storage import load_model
 from pdetext_lib.training.train import train
@@ -39,6 +40,7 @@ __all__ = [
     "generate",
     "load_data",
     "load_model",
+    "notebook_profile",
     "rollout_errors",
     "solve",
     "train",
