@@ -1,0 +1,1 @@
+"""Figures and the explorer. plotly and ipywidgets are imported only when one is made."""
