@@ -19,6 +19,8 @@ from pdetext_lib.profiles import notebook_profile
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.storage import load_model
 from pdetext_lib.training.train import train
+from pdetext_lib.viz.curves import live_loss, plot_loss, plot_rollout, plot_scores
+from pdetext_lib.viz.fields import plot, plot_comparison
 
 __all__ = [
     "DETAILS",
@@ -38,9 +40,15 @@ __all__ = [
     "describe",
     "evaluate",
     "generate",
+    "live_loss",
     "load_data",
     "load_model",
     "notebook_profile",
+    "plot",
+    "plot_comparison",
+    "plot_loss",
+    "plot_rollout",
+    "plot_scores",
     "rollout_errors",
     "solve",
     "train",

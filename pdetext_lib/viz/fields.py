@@ -1,0 +1,235 @@
+"""Pictures of fields, animated where they have time."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+import xarray as xr
+
+from pdetext_lib.errors import PdeTextError, check_count
+from pdetext_lib.viz.panels import Panel, error_title, grid, limits_of
+from pdetext_lib.viz.style import escape, graph_objects, wrapped
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+FRAMES, MAX_CELLS, MAX_PANELS, COLUMNS = 26, 256, 24, 3
+MAX_CHANNELS = 4  # a plain 3D array whose last axis is this short is (x, y, channel)
+Rows = Sequence[Sequence[Panel | None]]
+
+
+def plot(field: Any, title: str | None = None, *, frames: int = FRAMES) -> "Figure":
+    """A field with x running across, and a panel for each text, sample or channel.
+
+    A plain array is (x, y), (time, x, y), (x, y, channel) with up to 4 channels, or (time, x, y, channel). At most
+    `frames` evenly spread times and 256 cells a side are drawn. Each channel keeps one colour range throughout.
+    """
+    field = _labelled(field)
+    others = [dim for dim in field.dims if dim not in ("time", "x", "y")]
+    _check_panels(math.prod(field.sizes[dim] for dim in others))
+    field = _thinned(_some_frames(field, frames)).compute()
+    places = [dict(zip(others, at, strict=True)) for at in np.ndindex(*(field.sizes[dim] for dim in others))]
+    limits = [limits_of(_channel(field, place.get("channel")).values) for place in places]
+
+    def rows(frame: int) -> Rows:
+        panels = [
+            _panel(_name(field.isel(place), others), _frame(field.isel(place), frame), span)
+            for place, span in zip(places, limits, strict=True)
+        ]
+        channels = field.sizes.get("channel", 1)
+        columns = channels if 1 < channels <= MAX_CHANNELS else min(len(panels), 2 if len(panels) == 4 else COLUMNS)
+        return list(itertools.zip_longest(*[iter(panels)] * columns))
+
+    return _figure(rows, field, _described(field) if title is None else title)
+
+
+def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, frames: int = FRAMES) -> "Figure":
+    """Truth, prediction, and prediction minus truth with its relative L2: a row for each prediction and channel.
+
+    `predictions` is one field or a dict of them by name. A longer truth is taken at the predictions' times.
+    """
+    named = predictions if isinstance(predictions, Mapping) else {"Prediction": predictions}
+    if not named:
+        raise PdeTextError("The dict of predictions is empty.")
+    fields = {name: _labelled(field) for name, field in named.items()}
+    first = next(iter(fields.values()))
+    truth = _at_times_of(_labelled(truth), first)
+    for name, field in fields.items():
+        if field.sizes != truth.sizes or not set(field.dims) <= {"time", "x", "y", "channel"}:
+            raise PdeTextError(
+                f"{name} has the axes {dict(field.sizes)} and the truth has {dict(truth.sizes)}. "
+                "They must be the same, and among time, x, y and channel."
+            )
+        if not _in_step(field, truth):
+            raise PdeTextError(f"{name} is at other times than the truth. Predict them all at the same times.")
+    channels = range(truth.sizes["channel"]) if "channel" in truth.dims else [None]
+    _check_panels(len(fields) * len(channels))
+    truth = _some_frames(truth, frames).compute()
+    pairs = []
+    for channel, (name, field) in itertools.product(channels, fields.items()):
+        true = _channel(truth, channel)
+        predicted = true.copy(data=_channel(_some_frames(field, frames), channel).values)
+        pairs.append((name, true, predicted, predicted.astype(float) - true))
+    limits = [(limits_of(true.values), limits_of(error.values, signed=True)) for _, true, _, error in pairs]
+
+    def rows(frame: int) -> Rows:
+        made = []
+        for index, ((name, *three), (span, error_span)) in enumerate(zip(pairs, limits, strict=True)):
+            true, predicted, error = (_frame(field, frame) for field in three)
+            which = f", {_name(true, ['channel'])}" if len(channels) > 1 else ""
+            made.append(
+                [
+                    None if index % len(fields) else _panel(f"Truth{which}", true, span, bar=False),
+                    _panel(wrapped(name, 36, lines=3) + which, predicted, span),
+                    _panel(error_title(predicted.values, true.values), error, error_span, signed=True),
+                ]
+            )
+        return made
+
+    return _figure(rows, truth, _described(truth) if title is None else title)
+
+
+def _labelled(field: Any) -> xr.DataArray:
+    """A user's field as (..., x, y[, channel]), still lazy if it was."""
+    if not isinstance(field, xr.DataArray):
+        try:
+            values = np.asarray(field.detach().cpu() if isinstance(field, torch.Tensor) else field)
+        except ValueError as error:
+            raise PdeTextError("The field's rows differ in length; it must be a rectangular array.") from error
+        if not 2 <= values.ndim <= 4:
+            raise PdeTextError(
+                f"Expected a field, ([time,] x, y[, channel]), not {type(field).__name__} of shape {values.shape}."
+            )
+        channel = values.ndim == 4 or (values.ndim == 3 and values.shape[2] <= MAX_CHANNELS)
+        field = xr.DataArray(values, dims=("time", "x", "y", "channel")[: 3 + channel][-values.ndim :])
+    if not {"x", "y"} <= set(field.dims):
+        raise PdeTextError(f"The field needs axes named x and y, but has {field.dims}. Rename them with .rename.")
+    if field.dtype.kind not in "biuf" or not field.size:
+        raise PdeTextError(f"The field must hold real numbers, but is {field.dtype} of shape {field.shape}.")
+    if field.sizes.get("channel") == 1:
+        field = field.isel(channel=0, drop=True)
+    counted = {dim: np.arange(field.sizes[dim]) for dim in "xy" if dim not in field.coords}
+    return field.assign_coords(counted).transpose(..., "x", "y", "channel", missing_dims="ignore")
+
+
+def _check_panels(count: int) -> None:
+    if count > MAX_PANELS:
+        raise PdeTextError(f"That is {count} fields to draw, and the limit is {MAX_PANELS}. Choose some with .isel.")
+
+
+def _in_step(one: xr.DataArray, other: xr.DataArray) -> bool:
+    """Equal times, up to a shift: a prediction counts from its own initial state."""
+    if one.sizes.get("time") != other.sizes.get("time"):
+        return False
+    timed = "time" in one.coords and "time" in other.coords
+    return not timed or np.ptp(one.time.values - other.time.values) <= 1e-4 * np.ptp(one.time.values)
+
+
+def _at_times_of(truth: xr.DataArray, prediction: xr.DataArray) -> xr.DataArray:
+    if "time" not in truth.indexes or "time" not in prediction.coords or _in_step(truth, prediction):
+        return truth
+    try:
+        return truth.sel(time=prediction.time.values, method="nearest", tolerance=1e-5 * np.ptp(truth.time.values))
+    except KeyError as error:
+        raise PdeTextError("The truth has no frame at some of the prediction's times. Solve with times=.") from error
+
+
+def _some_frames(field: xr.DataArray, frames: int) -> xr.DataArray:
+    count = field.sizes.get("time", 1)
+    chosen = np.linspace(0, count - 1, min(count, check_count("frames", frames, at_least=2))).round().astype(int)
+    if "time" in field.dims and "time" not in field.coords:
+        field = field.assign_coords(frame=("time", np.arange(count)))
+    return field.isel(time=chosen, missing_dims="ignore")
+
+
+def _thinned(field: xr.DataArray) -> xr.DataArray:
+    return field.thin({dim: -(-field.sizes[dim] // MAX_CELLS) for dim in "xy"})
+
+
+def _frame(field: xr.DataArray, index: int) -> xr.DataArray:
+    return field.isel(time=index, missing_dims="ignore")
+
+
+def _channel(field: xr.DataArray, index: int | None) -> xr.DataArray:
+    return field if index is None else field.isel(channel=index)
+
+
+def _panel(title: str, field: xr.DataArray, limits: tuple[float, float], **options: Any) -> Panel:
+    field = _thinned(field)
+    return Panel(title, field.values.astype(float), field.x.values, field.y.values, limits, **options)
+
+
+def _name(field: xr.DataArray, dims: Sequence[Any]) -> str:
+    labels = [(dim, field[dim].item()) for dim in dims if dim in field.coords]
+    parts = [wrapped(label if isinstance(label, str) else f"{dim} {label}", 38, lines=4) for dim, label in labels]
+    if "text" in dims and "assumed" in field.coords and field.assumed.item():
+        parts.append(wrapped(f"(assumed: {field.assumed.item()})", 38))
+    return "<br>".join(parts)
+
+
+def _described(field: xr.DataArray) -> str:
+    """The values behind a solution or a prediction, which it carries as `attrs`."""
+    values = dict(field.attrs) if "equation" in field.attrs else {}
+    assumed = str(values.pop("assumed", "")).split(", ")
+    words = {name: phrase(name, value) for name, value in values.items()}
+    stated = [text for name, text in words.items() if name not in assumed]
+    if "time" in field.coords and "time" not in field.dims:
+        stated.append(f"t = {field.time.item():.4g}")
+    guessed = ", ".join(text for name, text in words.items() if name in assumed)
+    return ", ".join(stated) + (f"; assumed: {guessed}" if guessed else "")
+
+
+def phrase(name: str, value: Any) -> str:
+    """One value in words, such as "periodic boundary" or "diffusivity 0.004"."""
+    if name in ("equation", "boundary"):
+        return str(value).replace("_", " ") + (" boundary" if name == "boundary" else "")
+    return f"{name.replace('_', ' ')} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
+
+
+def _figure(rows: Callable[[int], Rows], field: xr.DataArray, title: str) -> "Figure":
+    count = field.sizes.get("time", 1)
+    stills = [grid(rows(frame), str(title), footer=70 * ("time" in field.dims)) for frame in range(count)]
+    figure = stills[-1]
+    if "time" in field.dims:
+        frames = [
+            {
+                "name": str(index),
+                "data": [{"type": "heatmap", "z": trace["z"]} for trace in still["data"]],
+                "layout": {"annotations": still["layout"]["annotations"]},
+            }
+            for index, still in enumerate(stills)
+        ]
+        figure = {"data": figure["data"], "layout": figure["layout"] | _controls(field), "frames": frames}
+    return graph_objects().Figure(figure)
+
+
+def _controls(field: xr.DataArray) -> dict[str, Any]:
+    """A play button and a slider, which starts at the last frame."""
+    timed = "time" in field.coords
+    at_once = {"mode": "immediate", "frame": {"duration": 100, "redraw": True}, "transition": {"duration": 0}}
+    steps = [
+        {"label": escape(f"{time:.4g}"), "method": "animate", "args": [[str(index)], at_once]}
+        for index, time in enumerate(field["time" if timed else "frame"].values)
+    ]
+    buttons = [
+        {"label": "Play", "method": "animate", "args": [None, at_once]},
+        {"label": "Stop", "method": "animate", "args": [[None], at_once]},
+    ]
+    below = {"x": 0, "y": 0, "xanchor": "left", "yanchor": "top"}
+    slider = {"steps": steps, "active": len(steps) - 1, "pad": {"l": 140, "r": 30}, "ticklen": 3, "minorticklen": 0}
+    return {
+        "sliders": [below | slider | {"currentvalue": {"prefix": "t = " if timed else "frame ", "offset": 4}}],
+        "updatemenus": [
+            below
+            | {
+                "type": "buttons",
+                "direction": "left",
+                "buttons": buttons,
+                "showactive": False,
+                "pad": {"l": 8, "t": 12},
+            }
+        ],
+    }
