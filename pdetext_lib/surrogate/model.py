@@ -136,6 +136,8 @@ class Surrogate:
                 raise PdeTextError(
                     "This model's equations differ in their times, and its encoder cannot tell which is meant."
                 )
+            if not extrapolate:
+                encoder.check(texts)
             return encoder.prepare(texts), [{"equation": next(iter(self.scopes))}] * len(texts), [[]] * len(texts)
         readings = self._readings(texts)
         if any(reading.blanks for reading in readings):

@@ -134,6 +134,10 @@ def _encoder_carries_over(parent: Surrogate, kind: str, settings: dict[str, Any]
     if (parent.config["encoder_kind"], parent.settings["language_model"]) != (kind, settings["language_model"]):
         return False
     if not isinstance(encoder, Parameters):
+        try:
+            encoder.check(corpus.texts)
+        except PdeTextError:
+            return False
         return True
     return all(
         name in encoder.schema

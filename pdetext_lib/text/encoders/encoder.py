@@ -44,6 +44,9 @@ class Encoder(nn.Module):
     def fit(cls, corpus: Corpus, language_model: str) -> "Encoder":
         return cls({})
 
+    def check(self, texts: Sequence[str]) -> None:
+        """Refuse text far from the training text. A model that has a reader relies on that instead."""
+
     def prepare(self, texts: Sequence[str]) -> Features:
         return {"vector": torch.zeros(len(texts), 0)}
 
