@@ -74,7 +74,7 @@ def plot_scores(table: pd.DataFrame) -> "Figure":
             _bars(figure, rows["equation"], rows["value"], name, colour(models.index(name)), panel)
         firsts = part.drop_duplicates("equation")
         _bars(figure, firsts["equation"], firsts["persistence"], "persistence", BASELINE, panel)
-    return figure.update_yaxes(type="log").update_xaxes(type="category")
+    return figure.update_yaxes(type="log", dtick=1).update_xaxes(type="category")
 
 
 def _by_name(given: Any, kind: type, wanted: str) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from pdetext_lib.viz.style import escape, graph_objects, wrapped
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-FRAMES, MAX_CELLS, MAX_PANELS, COLUMNS = 26, 256, 24, 3
+FRAMES, MAX_PANELS, COLUMNS = 26, 24, 3
 MAX_CHANNELS = 4  # a plain 3D array whose last axis is this short is (x, y, channel)
 Rows = Sequence[Sequence[Panel | None]]
 
@@ -30,7 +30,7 @@ def plot(field: Any, title: str | None = None, *, frames: int = FRAMES) -> "Figu
     field = _labelled(field)
     others = [dim for dim in field.dims if dim not in ("time", "x", "y")]
     _check_panels(math.prod(field.sizes[dim] for dim in others))
-    field = _thinned(_some_frames(field, frames)).compute()
+    field = _some_frames(field, frames).compute()
     places = [dict(zip(others, at, strict=True)) for at in np.ndindex(*(field.sizes[dim] for dim in others))]
     limits = [limits_of(_channel(field, place.get("channel")).values) for place in places]
 
@@ -145,10 +145,6 @@ def _some_frames(field: xr.DataArray, frames: int) -> xr.DataArray:
     return field.isel(time=chosen, missing_dims="ignore")
 
 
-def _thinned(field: xr.DataArray) -> xr.DataArray:
-    return field.thin({dim: -(-field.sizes[dim] // MAX_CELLS) for dim in "xy"})
-
-
 def _frame(field: xr.DataArray, index: int) -> xr.DataArray:
     return field.isel(time=index, missing_dims="ignore")
 
@@ -158,7 +154,6 @@ def _channel(field: xr.DataArray, index: int | None) -> xr.DataArray:
 
 
 def _panel(title: str, field: xr.DataArray, limits: tuple[float, float], **options: Any) -> Panel:
-    field = _thinned(field)
     return Panel(title, field.values.astype(float), field.x.values, field.y.values, limits, **options)
 
 
@@ -191,7 +186,7 @@ def phrase(name: str, value: Any) -> str:
 
 def _figure(rows: Callable[[int], Rows], field: xr.DataArray, title: str) -> "Figure":
     count = field.sizes.get("time", 1)
-    stills = [grid(rows(frame), str(title), footer=70 * ("time" in field.dims)) for frame in range(count)]
+    stills = [grid(rows(frame), str(title), footer=84 * ("time" in field.dims)) for frame in range(count)]
     figure = stills[-1]
     if "time" in field.dims:
         frames = [

@@ -9,6 +9,7 @@ import numpy as np
 from pdetext_lib.viz.style import TEMPLATE, wrapped
 
 SIDE, LEFT, BELOW, BAR, LINE = 220, 40, 34, 62, 16  # pixels
+MAX_CELLS = 256  # drawn along an axis
 LARGEST = 1e30  # leaves room to subtract in float32
 FIELD_COLOURS = "Viridis"
 ERROR_COLOURS = [[0, "#2166AC"], [0.25, "#92C5DE"], [0.5, "#F7F7F7"], [0.75, "#F4A582"], [1, "#B2182B"]]
@@ -50,7 +51,7 @@ def error_title(predicted: np.ndarray, truth: np.ndarray) -> str:
     return f"Error: relative L2 {error / size:.3g}" if size else f"Error: L2 {error:.3g}; the truth is zero"
 
 
-def image(values: np.ndarray) -> np.ndarray:
+def _image(values: np.ndarray) -> np.ndarray:
     """Plotly's rows run along y. Whatever has blown up becomes a gap."""
     return np.ascontiguousarray(np.where(abs(values) < LARGEST, values, np.nan).T, np.float32)
 
@@ -64,7 +65,7 @@ def grid(rows: Sequence[Sequence[Panel | None]], title: str = "", footer: int = 
     barred = [any(panel and panel.bar for panel in column) for column in zip(*rows, strict=True)]
     lefts = np.cumsum([0] + [LEFT + max(wide, SIDE) + BAR * bar for bar in barred])
     width = max(lefts[-1], 560 if title or footer else 0)
-    heading = wrapped(title, int(width / 8), lines=4)
+    heading = wrapped(title, int(width / 7.5), lines=4)
     heads = [max(_height(panel.title) for panel in row if panel) for row in rows]
     tops = np.cumsum([_height(heading) * 1.25] + [head + tall + BELOW for head in heads])
     height = tops[-1]
@@ -109,12 +110,13 @@ def _axis(points: np.ndarray, domain: list[float], anchor: str) -> dict[str, Any
 
 
 def _heatmap(panel: Panel, right: float, up: list[float]) -> dict[str, Any]:
+    every_x, every_y = (slice(None, None, -(-len(axis) // MAX_CELLS)) for axis in (panel.x, panel.y))
     bar = {"x": right, "y": up[0], "yanchor": "bottom", "len": up[1] - up[0], "xpad": 6, "ypad": 0, "thickness": 10}
     return {
         "type": "heatmap",
-        "z": [[None]] if panel.values is None else image(panel.values),
-        "x": panel.x.astype(float),
-        "y": panel.y.astype(float),
+        "z": [[None]] if panel.values is None else _image(panel.values[every_x, every_y]),
+        "x": panel.x[every_x].astype(float),
+        "y": panel.y[every_y].astype(float),
         "zmin": panel.limits[0],
         "zmax": panel.limits[1],
         "colorscale": ERROR_COLOURS if panel.signed else FIELD_COLOURS,

@@ -13,7 +13,13 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#B8A900")
 BASELINE = "#9AA0A6"
-AXIS = {"gridcolor": "#E8EAED", "zeroline": False, "exponentformat": "e", "automargin": True}
+AXIS = {
+    "gridcolor": "#E8EAED",
+    "zeroline": False,
+    "exponentformat": "e",
+    "minorloglabels": "complete",
+    "automargin": True,
+}
 TEMPLATE = {
     "layout": {
         "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#202124"},
