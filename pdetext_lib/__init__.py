@@ -20,6 +20,7 @@ from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.storage import load_model
 from pdetext_lib.training.train import train
 from pdetext_lib.viz.curves import live_loss, plot_loss, plot_rollout, plot_scores
+from pdetext_lib.viz.explorer import explore
 from pdetext_lib.viz.fields import plot, plot_comparison
 
 __all__ = [
@@ -39,6 +40,7 @@ __all__ = [
     "concat",
     "describe",
     "evaluate",
+    "explore",
     "generate",
     "live_loss",
     "load_data",

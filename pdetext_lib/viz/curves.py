@@ -19,7 +19,7 @@ METRICS = {"relative_l2": "relative L2", "accumulated_mse": "summed MSE"}
 
 def plot_loss(models: Surrogate | Mapping[str, Surrogate]) -> "Figure":
     """Validation loss (solid) and training loss (dotted) of a model, or of several by name."""
-    named = _by_name(models, Surrogate, "a model from train or load_model")
+    named = by_name(models, Surrogate, "a model from train or load_model")
     return _losses({name: model.history for name, model in named.items()})
 
 
@@ -43,7 +43,7 @@ def live_loss() -> Callable[[pd.DataFrame], None]:
 
 def plot_rollout(errors: pd.DataFrame | Mapping[str, pd.DataFrame]) -> "Figure":
     """A `rollout_errors` table, or several by name: a panel for each equation, with persistence dashed."""
-    tables = _by_name(errors, pd.DataFrame, "a table from rollout_errors")
+    tables = by_name(errors, pd.DataFrame, "a table from rollout_errors")
     for table in tables.values():
         _check_table(table, ["equation", "step", "value", "persistence"], "rollout_errors")
     equations = list(pd.concat(tables.values())["equation"].unique())
@@ -77,7 +77,7 @@ def plot_scores(table: pd.DataFrame) -> "Figure":
     return figure.update_yaxes(type="log", dtick=1).update_xaxes(type="category")
 
 
-def _by_name(given: Any, kind: type, wanted: str) -> dict[str, Any]:
+def by_name(given: Any, kind: type, wanted: str) -> dict[str, Any]:
     named = {str(name): one for name, one in given.items()} if isinstance(given, Mapping) else {"": given}
     if not named or not all(isinstance(one, kind) for one in named.values()):
         raise PdeTextError(f"Expected {wanted}, or a dict of them by name, not {given!r:.80}.")

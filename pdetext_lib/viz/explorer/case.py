@@ -1,0 +1,46 @@
+"""One text under one model and initial state, with whatever has been predicted of it so far."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from pdetext_lib.equations.solving import solve
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.viz.explorer.choices import OWN, drawn_state, fractions, solvable
+
+
+class Case:
+    """Fields are (x, y, channel), and a step is an index into `times`."""
+
+    def __init__(self, model: Surrogate, text: str, state_name: str, own: Any, extrapolate: bool) -> None:
+        self.model, self.text, self.extrapolate = model, text, extrapolate
+        self.reading = model.read(text) if model.reader else None
+        self.values = model.assume(self.reading) if self.reading else {"equation": next(iter(model.scopes))}
+        self.system = solvable(model, self.values) if self.reading else None
+        equation = self.values["equation"]
+        self.scope = model.scopes[equation]
+        self.initial = own if state_name == OWN else drawn_state(model, equation, state_name)
+        self.times = fractions(model, extrapolate) * self.scope.horizon
+        self.frames: dict[int, np.ndarray] = {}
+        self.filmed = False
+        # Equal for all wordings and models that pose the solver the same problem.
+        self.problem = frozenset(self.values.items()), state_name, model.shape, self.times.tobytes()
+
+    def predict(self, steps: Iterable[int]) -> None:
+        if missing := sorted(set(steps) - set(self.frames)):
+            fields = self.model.predict(self.text, self.initial, self.times[missing], extrapolate=self.extrapolate)
+            self.frames.update(zip(missing, fields.values.reshape(-1, *self.model.shape), strict=True))
+
+    def film(self) -> None:
+        """Predict every time at once, for playing. A time that fails reports its error when it is shown."""
+        with suppress(PdeTextError):
+            self.predict(range(len(self.times)))
+        self.filmed = True
+
+    def solve(self) -> np.ndarray:
+        assert self.system
+        solution = solve(self.system, self.initial, times=self.times, resolution=self.model.shape[0])
+        return solution.values.reshape(-1, *self.model.shape)
