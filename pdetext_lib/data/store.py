@@ -71,7 +71,7 @@ def stored_settings(folder: Path) -> dict[str, Any] | None:
                 raise PdeTextError(f"{file} is damaged: {error}") from error
             if "pdetext_format" in attributes:
                 check_version(folder, attributes["pdetext_format"], FORMAT_VERSION)
-                return attributes
+                return {key: value for key, value in attributes.items() if key != "coordinates"}  # xarray adds it
     return None
 
 
