@@ -97,7 +97,7 @@ class NavierStokes(System):
         kx, ky = k[:, None], k[None, :]
         k2 = kx**2 + ky**2
         to_velocity = (kx + 1j * ky) / k2.clamp(min=1)
-        to_tendency = 0.25j * (kx - 1j * ky) ** 2 / size**2
+        to_tendency = -0.25j * (kx - 1j * ky) ** 2 / size**2
         turn = torch.exp(-2j * torch.pi * (top * torch.arange(size, dtype=torch.float64) % size) / size)
         phase = (turn[:, None] * turn).to(to_velocity)
         viscosity = per_sample([s.viscosity for s in systems], states, 2)

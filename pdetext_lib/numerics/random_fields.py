@@ -16,7 +16,8 @@ def fourier_series(amplitudes: np.ndarray, period: float) -> Field:
 def gaussian_field(rng: np.random.Generator, modes: int, spectrum: Callable, period: float = 1) -> Field:
     """A zero-mean field of unit complex noise, each mode scaled by `spectrum(|k|²)`, with k in cycles per unit."""
     k = np.arange(-modes, modes + 1) / period
-    noise = rng.standard_normal((len(k), len(k), 2)) @ [1, 1j] / np.sqrt(2)
+    real, imaginary = rng.standard_normal((len(k), len(k), 2)).T
+    noise = (real + 1j * imaginary) / np.sqrt(2)
     noise[modes, modes] = 0
     return fourier_series(noise * spectrum(k[:, None] ** 2 + k**2), period)
 
