@@ -53,7 +53,7 @@ class Muon(Adam):
     torch's own Muon always works in bfloat16, which is many times slower on a CPU that lacks it.
     """
 
-    WEIGHT_DECAY = 0.02
+    WEIGHT_DECAY = 0.1
 
     def is_hidden(self, name: str, weight: Tensor) -> bool:
         edge = any(part in name for part in ("encoder.", "from_", "head", "modulation", "gain", "uniform"))

@@ -1,0 +1,115 @@
+"""The `pdetext` command: a thin layer over the library."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from cyclopts import App
+
+import pdetext_lib as pt
+from pdetext_lib.files import write_whole, writing
+
+app = App(name="pdetext", help="Text-conditioned neural surrogates of 2D physical systems.", version_flags=[])
+PACKAGE = Path(__file__).parent
+
+
+@app.command
+def notebooks(folder: Path) -> None:
+    """Copy the notebooks into a folder, ready to run."""
+    sources = [*PACKAGE.glob("notebooks/*.ipynb")] or [*PACKAGE.parent.glob("notebooks/*.ipynb")]  # a wheel, or a clone
+    targets = {source: folder / source.name for source in sources}
+    if edited := [str(new) for old, new in targets.items() if new.exists() and new.read_bytes() != old.read_bytes()]:
+        raise pt.PdeTextError(f"Copying would overwrite {', '.join(edited)}. Choose another folder.")
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        for source, target in targets.items():
+            shutil.copyfile(source, target)
+    print(f"Copied {len(sources)} notebooks to {folder}")
+
+
+@app.command
+def generate(path: Path, *, suite: str = "paper", equations: str = "", samples: int = 1000, seed: int = 0) -> None:
+    """Simulate trajectories into a store.
+
+    Parameters
+    ----------
+    equations: Names separated by commas; by default, all four.
+    samples: Trajectories of each equation.
+    """
+    print(
+        pt.generate(suite, [name.strip() for name in equations.split(",")] if equations else None, samples, seed, path)
+    )
+
+
+@app.command
+def train(
+    data: Path,
+    path: Path,
+    *,
+    model: str | None = None,
+    encoder: str | None = None,
+    task: str | None = None,
+    steps: int = 1000,
+    seed: int = 0,
+    detail: str = "BCQ",
+    batch_size: int = 16,
+    start_from: Path | None = None,
+) -> None:
+    """Train on a dataset, into a folder."""
+    dataset = pt.load_data(data)
+    print(
+        pt.train(
+            dataset,
+            model,
+            encoder,
+            task,
+            steps,
+            seed,
+            path,
+            detail=detail,
+            batch_size=batch_size,
+            start_from=start_from,
+        )
+    )
+
+
+@app.command
+def evaluate(data: Path, *, model: Path | None = None, split: str = "test") -> None:
+    """Print a model's errors on a dataset; by default, the shipped model's."""
+    print(pt.evaluate(pt.load_model(model), pt.load_data(data), split=split).to_string(index=False))
+
+
+@app.command
+def predict(
+    text: str,
+    out: Path,
+    *,
+    model: Path | None = None,
+    initial: Path | None = None,
+    time: float | None = None,
+    extrapolate: bool = False,
+) -> None:
+    """Predict a field from a description, into a new netCDF file.
+
+    Parameters
+    ----------
+    initial: A .npy file with the initial state; by default, the equation's usual one.
+    """
+    import numpy as np
+
+    if out.exists() or out.suffix.lower() != ".nc":
+        raise pt.PdeTextError(f"{out} must be a new file whose name ends in .nc.")
+    try:
+        state = np.load(initial, allow_pickle=False) if initial else None
+    except (OSError, ValueError, EOFError) as error:
+        raise pt.PdeTextError(f"{initial} is not a readable .npy array: {error}") from error
+    field = pt.load_model(model).predict(text, state, time, extrapolate=extrapolate)
+    write_whole(out, field.to_netcdf(engine="h5netcdf"))
+    print(f"Wrote {out}:", ", ".join(f"{name}={value}" for name, value in field.attrs.items() if value != ""))
+
+
+def main() -> None:
+    try:
+        app()
+    except pt.PdeTextError as error:
+        sys.exit(f"pdetext: {error}")
