@@ -16,6 +16,7 @@ from pdetext_lib.equations.solving import solve
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
 from pdetext_lib.profiles import notebook_profile
+from pdetext_lib.studies import Study, grid
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.storage import load_model
 from pdetext_lib.training.train import train
@@ -36,6 +37,7 @@ __all__ = [
     "Periodic",
     "Range",
     "ShallowWater",
+    "Study",
     "Surrogate",
     "concat",
     "describe",
@@ -43,6 +45,7 @@ __all__ = [
     "explore",
     "generate",
     "live_loss",
+    "grid",
     "load_data",
     "load_model",
     "notebook_profile",

@@ -25,14 +25,33 @@ def connected(cluster: Any) -> Iterator[Any]:
         yield client
 
 
-def on_cluster(function: Callable[[Any], Any], jobs: Iterable[Any], cluster: Any) -> Iterator[Any]:
-    """Results as they finish. Dask reruns the jobs of a worker that dies."""
+def _give_up(job: Any, error: Exception) -> None:
+    raise PdeTextError(
+        f"A job keeps killing its Dask worker, perhaps for want of memory. Finished work is kept. Dask said: {error}"
+    ) from error
+
+
+def on_cluster(
+    function: Callable[[Any], Any], jobs: Iterable[Any], cluster: Any, lost: Callable[[Any, Exception], Any] = _give_up
+) -> Iterator[Any]:
+    """Results as they finish. Dask reruns the jobs of a worker that dies; one that keeps killing them goes to `lost`."""
+    distributed, listed, suspects = require("distributed", "cluster"), list(jobs), []
     with connected(cluster) as client:
-        futures = client.map(function, list(jobs), pure=False)
+        futures = dict(zip(client.map(function, listed, pure=False), listed, strict=True))
         try:
-            yield from (future.result() for future in require("distributed", "cluster").as_completed(futures))
+            for future in distributed.as_completed(futures, loop=client.loop):
+                try:
+                    yield future.result()
+                except distributed.KilledWorker:
+                    suspects.append(futures[future])
         finally:
-            client.cancel(futures)
+            client.cancel(list(futures))
+        # Dask blames every job that a dead worker held, so each is tried once more, alone.
+        for job in suspects:
+            try:
+                yield client.submit(function, job, pure=False).result()
+            except distributed.KilledWorker as error:
+                yield lost(job, error)
 
 
 def on_cores(function: Callable[[Any], Any], jobs: list[Any], serial: int = 0) -> Iterator[Any]:

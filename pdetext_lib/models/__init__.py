@@ -1,10 +1,14 @@
 """Backbones, by name. Tensors in, tensors out."""
 
 from pdetext_lib.models.backbone import Backbone
+from pdetext_lib.models.deeponet import DeepOnet
+from pdetext_lib.models.fno import Fno
 from pdetext_lib.models.modulated import Modulated
 from pdetext_lib.models.paper import FactFormer
 
 BACKBONES: dict[str, type[Backbone]] = {
     "paper": FactFormer,
     "modulated": Modulated,
+    "fno": Fno,
+    "deeponet": DeepOnet,
 }

@@ -1,0 +1,35 @@
+"""The Fourier neural operator (Li et al., arXiv 2010.08895), from neuraloperator's layers.
+
+Its `FNO` class leaves no room for the multimodal blocks and puts Python objects in its `state_dict`, so only the
+stack of Fourier layers is taken.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from pdetext_lib.errors import require
+from pdetext_lib.models.backbone import Layout
+from pdetext_lib.models.conditioned import Conditioned
+
+
+class Fno(Conditioned):
+    @staticmethod
+    def sizes(layout: Layout) -> dict[str, Any]:
+        return {"depth": 4, "hidden": 32, "modes": 16, "heads": 4}
+
+    def __init__(self, layout: Layout, depth: int, hidden: int, modes: int, heads: int) -> None:
+        super().__init__(layout, hidden, heads)
+        kept = [min(modes, size) for size in (layout.x, layout.y)]
+        self.layers = require("neuralop.layers.fno_block", "fno").FNOBlocks(hidden, hidden, kept, n_layers=depth)
+        self.decode = nn.Sequential(nn.Linear(hidden, 2 * hidden), nn.GELU(), nn.Linear(2 * hidden, layout.channels))
+
+    def operator(self, field: Tensor) -> Tensor:
+        # neuraloperator 2.0 undoes its fftshift with another, which misplaces every mode when x is odd.
+        values = F.pad(field.float().permute(0, 3, 1, 2), (0, 0, 0, field.shape[1] % 2)).contiguous()
+        with torch.autocast(field.device.type, enabled=False):  # there is no bfloat16 FFT
+            for index in range(self.layers.n_layers):
+                values = self.layers(values, index)
+        return values[:, :, : field.shape[1]].permute(0, 2, 3, 1)

@@ -1,0 +1,115 @@
+"""Training and scoring one cell, in whichever process it lands, and the record that this leaves."""
+
+import hashlib
+import json
+import threading
+import time
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from filelock import FileLock
+
+from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.evaluation import evaluate, rollout_errors
+from pdetext_lib.files import LOCK, write_whole, writing
+from pdetext_lib.studies.cells import Cell
+from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.training.train import train
+
+FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
+# torch's random generator belongs to the process, so a worker with several threads still takes its runs in turn.
+ONE_AT_A_TIME = threading.Lock()
+
+
+class OutOfTime(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Job:
+    cell: Cell
+    data: Dataset
+    data_digest: str
+    home: Path
+    test_samples: int | None
+    parent: "Job | None"
+
+    @property
+    def file(self) -> Path:
+        return self.home / f"{self.cell.name}.json"
+
+    @property
+    def digests(self) -> list[str]:
+        return [self.data_digest, *(self.parent.digests if self.parent else [])]
+
+    def record(self) -> dict[str, Any]:
+        """How the run ended. Without a sound record, a trained run only has to be scored again."""
+        try:
+            record = json.loads(self.file.read_bytes())
+            status, digests, test_samples = record["status"], record["digests"], record["test_samples"]
+        except (OSError, ValueError, KeyError, TypeError):
+            return {"status": NOT_RUN}
+        if status == FINISHED and digests != self.digests:
+            raise PdeTextError(
+                f"{self.home} holds runs made on other data under the name {self.cell.data!r}"
+                f"{f' or {self.cell.pretrain!r}' if self.parent else ''}. Choose another name or path."
+            )
+        return record if (digests, test_samples) == (self.digests, self.test_samples) else {"status": NOT_RUN}
+
+    def run(self, deadline: float) -> None:
+        """Leaves a record, unless `deadline` (by `time.time`) comes first; then the checkpoint is kept."""
+        # Dask may reschedule a run whose first worker is cut off but still training. Wait for that, and reuse it.
+        lock = FileLock(self.home / f"{LOCK}-{self.cell.name}")
+        with ONE_AT_A_TIME, writing(self.file), lock:
+            if time.time() > deadline or self.record()["status"] == FINISHED:
+                return
+            try:
+                outcome = self._scored(self._trained(deadline))
+            except OutOfTime:
+                return
+            except Exception as error:
+                self.fail(error)
+            else:
+                self._write(status=FINISHED, **outcome)
+
+    def fail(self, error: Exception) -> None:
+        self._write(status=FAILED, error=f"{type(error).__name__}: {error}")
+
+    def _trained(self, deadline: float) -> Surrogate:
+        def watch(history: pd.DataFrame) -> None:  # called just after each checkpoint
+            if time.time() > deadline and history["step"].iloc[-1] < self.cell.steps:
+                raise OutOfTime
+
+        if self.parent and self.parent.record()["status"] != FINISHED:
+            raise PdeTextError(f"Its pretraining, {self.parent.cell.name}, did not finish.")
+        options = {name: value for name, value in asdict(self.cell).items() if name not in ("data", "pretrain")}
+        start_from = self.home / self.parent.cell.name if self.parent else None
+        path = self.home / self.cell.name
+        return train(self.data, **options, path=path, start_from=start_from, progress=False, watch=watch)
+
+    def _scored(self, model: Surrogate) -> dict[str, Any]:
+        steps_forward = self.cell.task != "fixed_future"
+        samples = self.test_samples if steps_forward else None
+        scores = evaluate(model, self.data, samples=samples).rename(columns={"task": "measure"})
+        curves = rollout_errors(model, self.data, samples=samples) if steps_forward else pd.DataFrame()
+        budget = {
+            "learning_rate": model.settings["learning_rate"],
+            "train_samples": len(self.data.split("train")),
+            "weights": sum(weight.numel() for weight in model.network.parameters()),
+            "seconds": round(model.history["seconds"].iloc[-1], 1),
+            "hardware": model.notes["hardware"],
+        }
+        return {"budget": budget, "scores": scores.to_dict("records"), "curves": curves.to_dict("records")}
+
+    def _write(self, **outcome: Any) -> None:
+        record = {"config": self.cell.config, "digests": self.digests, "test_samples": self.test_samples} | outcome
+        write_whole(self.file, json.dumps(record).encode())
+
+
+def digest_of(data: Dataset) -> str:
+    texts = data.descriptions() if data.captions or data.describe_row else None
+    content = data.fingerprints, data.splits.tolist(), data.source.shape, data.rows, texts
+    return hashlib.sha256(json.dumps(content, default=str).encode() + data.times.tobytes()).hexdigest()[:16]

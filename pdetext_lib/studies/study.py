@@ -1,0 +1,130 @@
+"""A grid of runs that can be stopped, resumed, extended and spread over a cluster."""
+
+import math
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from tqdm.auto import tqdm
+
+from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.errors import PdeTextError, check_choice, check_count, check_number
+from pdetext_lib.files import as_path, writing
+from pdetext_lib.studies.cells import CONFIG, Cell
+from pdetext_lib.studies.jobs import FAILED, FINISHED, Job, digest_of
+from pdetext_lib.training.train import check_dataset
+from pdetext_lib.workers import on_cluster
+
+SCORES = ["equation", "measure", "metric", "value", "persistence", "samples"]
+BUDGET = ["train_samples", "weights", "seconds", "hardware"]
+CURVES = ["equation", "step", "value", "persistence"]
+
+
+class Study:
+    """`cells` come from `grid`, and name their data among `datasets`. Each run gets a folder under `path`.
+
+    A run that others start from is added ahead of them. `test_samples` limits the trajectories of each equation
+    that score next steps and rollouts, which take 100 and 40 predictions each.
+    """
+
+    def __init__(
+        self,
+        cells: Sequence[Cell],
+        datasets: Mapping[str, Dataset],
+        path: str | Path,
+        *,
+        test_samples: int | None = None,
+    ) -> None:
+        if not isinstance(cells, Sequence) or not all(isinstance(cell, Cell) for cell in cells):
+            raise PdeTextError("A study takes a list of cells, such as grid('heat', encoder=['none', 'sentence']).")
+        if not isinstance(datasets, Mapping):
+            raise PdeTextError("Give the datasets by name, such as {'heat': data}.")
+        self.path = as_path(path).absolute()
+        limit = None if test_samples is None else check_count("test_samples", test_samples)
+        ordered = dict.fromkeys(one for cell in cells for one in (cell.parent, cell) if one)
+        digests = {}
+        for name in dict.fromkeys(cell.data for cell in ordered):
+            check_dataset(datasets[check_choice("dataset", name, datasets)])
+            digests[name] = digest_of(datasets[name])
+        self.jobs: dict[Cell, Job] = {}
+        for cell in ordered:
+            parent = self.jobs[cell.parent] if cell.parent else None
+            self.jobs[cell] = Job(cell, datasets[cell.data], digests[cell.data], self.path, limit, parent)
+
+    def run(
+        self,
+        cluster: Any = None,
+        *,
+        minutes: float | None = None,
+        progress: bool = True,
+        watch: Callable[["Study"], None] | None = None,
+    ) -> pd.DataFrame:
+        """Do, in order, every run that has not finished, and return `results()`.
+
+        cluster: a Dask client or a scheduler's address. Its workers must see the same data and `path`.
+        minutes: stop at the first checkpoint after this long.
+        watch: called with the study after each run.
+        """
+        deadline = math.inf if minutes is None else time.time() + 60 * check_number("minutes", minutes, at_least=0)
+        waiting = [job for job in self.jobs.values() if job.record()["status"] != FINISHED]
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+        total = len(self.jobs)
+        with tqdm(total=total, initial=total - len(waiting), desc="Study", unit="run", disable=not progress) as bar:
+            for _ in _executed(waiting, deadline, cluster):
+                if watch:
+                    watch(self)
+                if time.time() > deadline and cluster is None:
+                    break
+                bar.update()
+        if failed := [job for job in waiting if job.record()["status"] == FAILED]:
+            first = f"{failed[0].cell.name}, with {failed[0].record()['error']}"
+            warnings.warn(f"{len(failed)} of {total} runs failed; the first is {first}", stacklevel=2)
+        return self.results()
+
+    def results(self) -> pd.DataFrame:
+        """A row for each run, equation and measure. A run that failed or was not run has one row, with no value."""
+        rows = []
+        for cell, job in self.jobs.items():
+            record = job.record()
+            about = {"run": cell.name, "status": record["status"], "error": record.get("error")}
+            rows += [cell.config | about | record.get("budget", {}) | score for score in record.get("scores", [{}])]
+        return pd.DataFrame(rows, columns=[*CONFIG, "status", *SCORES, *BUDGET, "run", "error"])
+
+    def rollouts(self) -> pd.DataFrame:
+        """The mean squared error after each autoregressive step, for the finished runs that take steps."""
+        rows = [
+            cell.config | {"run": cell.name} | point
+            for cell, job in self.jobs.items()
+            for point in job.record().get("curves", [])
+        ]
+        return pd.DataFrame(rows, columns=[*CONFIG, *CURVES, "run"])
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    """The `mean` and `std` over seeds, for each setting and measure. A dataset's equations count equally."""
+    keys = [*(name for name in CONFIG if name != "seed"), "measure"]
+    finished = results[results["status"] == FINISHED]
+    by_seed = finished.groupby([*keys, "seed"], dropna=False, sort=False)[["value", "persistence"]].mean(skipna=False)
+    groups = by_seed.groupby(keys, dropna=False, sort=False)
+    columns = {
+        "mean": groups["value"].mean(skipna=False),
+        "std": groups["value"].std(skipna=False),
+        "seeds": groups.size(),
+        "persistence": groups["persistence"].mean(),
+    }
+    return pd.DataFrame(columns).reset_index()
+
+
+def _executed(jobs: list[Job], deadline: float, cluster: Any) -> Iterator[None]:
+    run = partial(Job.run, deadline=deadline)
+    if cluster is None:
+        yield from map(run, jobs)
+        return
+    for transferring in (False, True):
+        if wave := [job for job in jobs if bool(job.parent) == transferring]:
+            yield from on_cluster(run, wave, cluster, lost=Job.fail)

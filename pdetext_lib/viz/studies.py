@@ -1,0 +1,101 @@
+"""A study's results beside the paper's."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.viz.style import BASELINE, colour, escape, new_figure
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+NOT_RUN = "not run"
+COLUMNS = 3
+
+
+def format_table(comparison: pd.DataFrame) -> pd.DataFrame:
+    """A `beside_paper` table laid out as the paper does: mean ± standard deviation, with our seeds in brackets."""
+    rows = {}
+    for data, part in comparison.set_index("variant").groupby("data", sort=False):
+        if part["paper"].notna().any():
+            rows[data, "paper"] = part.apply(lambda row: _spread(row["paper"], row["paper_std"]), axis=1)
+        rows[data, "ours"] = part.apply(_ours, axis=1)
+        if part["seeds"].any():
+            rows[data, "persistence"] = part["persistence"].map("{:.3g}".format).where(part["seeds"] > 0, "")
+    return pd.DataFrame(rows).T.rename_axis(columns=None)
+
+
+def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame | None = None) -> "Figure":
+    """A `beside_paper` table as bars, a panel for each dataset. `floors`, from `lowest_errors`, marks an ablation."""
+    parts = dict(list(comparison.groupby("data", sort=False)))
+    figure = new_figure(title, list(parts), COLUMNS, vertical_spacing=0.25)
+    for panel, (data, part) in enumerate(parts.items()):
+        labels, missing = part["variant"].map(escape), part["seeds"] == 0
+        for name, fill in (("paper", BASELINE), ("ours", colour(0))):
+            if part[name].notna().any():
+                spread = {"array": part[f"{name}_std"], "thickness": 1, "width": 2}
+                figure.add_bar(x=labels, y=part[name], error_y=spread, marker_color=fill, **_entry(figure, name, panel))
+        figure.add_bar(
+            x=labels,
+            y=np.where(missing, 0, np.nan),
+            text=np.where(missing, NOT_RUN, ""),
+            textposition="outside",
+            textangle=-90,
+            constraintext="none",
+            textfont={"size": 10, "color": colour(0)},
+            hoverinfo="skip",
+            **_entry(figure, "ours", panel) | {"showlegend": False},
+        )
+        marks = {"persistence": (labels, part["persistence"], "#202124")}
+        if floors is not None:
+            own = floors[floors["equation"] == data]
+            marks["lowest possible"] = (own["detail"].replace("", "equation"), own["value"], colour(1))
+        for name, (x, y, ink) in marks.items():
+            if y.notna().any():
+                marker = {"symbol": "line-ew", "size": 18, "line": {"width": 2, "color": ink}}
+                entry = _entry(figure, name, panel) | {"offsetgroup": None}
+                figure.add_scatter(x=x, y=y, mode="markers", marker=marker, cliponaxis=False, **entry)
+    return figure.update_xaxes(type="category").update_yaxes(rangemode="nonnegative").update_layout(height=720)
+
+
+def plot_study_rollouts(curves: pd.DataFrame) -> "Figure":
+    """`Study.rollouts()` as the paper's Figure 13: the mean over seeds, in a band of one standard deviation."""
+    if curves.empty:
+        return new_figure("Rollout error", [NOT_RUN]).update_layout(height=130)
+    if curves.duplicated(["data", "encoder", "pretrain", "seed", "equation", "step"]).any():
+        raise PdeTextError("These runs differ in more than data, encoder, pretrain and seed. Keep one setting's rows.")
+    curves = curves.assign(variant=curves["encoder"].replace("none", "no text"))
+    curves["variant"] += np.where(curves["pretrain"] == "", "", " + transfer")
+    parts, variants = dict(list(curves.groupby("data", sort=False))), list(curves["variant"].unique())
+    figure = new_figure("Rollout error", list(parts), COLUMNS)
+    for panel, part in enumerate(parts.values()):
+        for name, rows in part.groupby("variant", sort=False):
+            seeds = rows.groupby(["step", "seed"])["value"].mean(skipna=False).groupby("step")
+            mean, spread, ink = seeds.mean(skipna=False), seeds.std().fillna(0), colour(variants.index(name))
+            entry = _entry(figure, name, panel)
+            figure.add_scatter(x=mean.index, y=mean, mode="lines", line_color=ink, **entry)
+            edges = pd.concat([mean + spread, (mean - spread).clip(lower=mean / 100)[::-1]])
+            band = {"mode": "none", "fill": "toself", "fillcolor": ink, "opacity": 0.15, "hoverinfo": "skip"}
+            figure.add_scatter(x=edges.index, y=edges, **band, **entry | {"showlegend": False})
+        still, dashes = part.groupby("step")["persistence"].mean(), {"color": BASELINE, "dash": "dash"}
+        figure.add_scatter(x=still.index, y=still, mode="lines", line=dashes, **_entry(figure, "persistence", panel))
+    figure.update_xaxes(title="step").update_yaxes(title="mean squared error", col=1)
+    return figure.update_yaxes(type="log")
+
+
+def _spread(mean: float, std: float) -> str:
+    return "diverged" if np.isnan(mean) else f"{mean:.3g}" if np.isnan(std) else f"{mean:.3g} ± {std:.2g}"
+
+
+def _ours(row: pd.Series) -> str:
+    return f"{_spread(row['ours'], row['ours_std'])} ({row['seeds']})" if row["seeds"] else NOT_RUN
+
+
+def _entry(figure: "Figure", name: str, panel: int) -> dict[str, Any]:
+    """Where a trace goes, and one legend entry for its name however many panels it is in."""
+    name = escape(name)
+    new = not any(trace.name == name and trace.showlegend for trace in figure.data)
+    place = {"row": panel // COLUMNS + 1, "col": panel % COLUMNS + 1}
+    return {"name": name, "legendgroup": name, "offsetgroup": name, "showlegend": new} | place
