@@ -34,7 +34,7 @@ def _give_up(job: Any, error: Exception) -> None:
 def on_cluster(
     function: Callable[[Any], Any], jobs: Iterable[Any], cluster: Any, lost: Callable[[Any, Exception], Any] = _give_up
 ) -> Iterator[Any]:
-    """Results as they finish. Dask reruns the jobs of a worker that dies; one that keeps killing them goes to `lost`."""
+    """Results as they finish. Dask reruns the jobs of a worker that dies; a job that keeps killing goes to `lost`."""
     distributed, listed, suspects = require("distributed", "cluster"), list(jobs), []
     with connected(cluster) as client:
         futures = dict(zip(client.map(function, listed, pure=False), listed, strict=True))

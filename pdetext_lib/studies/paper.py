@@ -95,7 +95,7 @@ def paper_cells(**settings: Any) -> list[Cell]:
 def stored(name: str, folder: Path = RESULTS) -> pd.DataFrame:
     """One of the tables that ship with the kit; see `STORED`. `benchmarks/paper_study.py` writes ours."""
     file = folder / f"{check_choice('stored table', name, STORED)}.csv"
-    return pd.read_csv(file, converters={"detail": str, "pretrain": str})
+    return pd.read_csv(file, dtype={"detail": str, "pretrain": str}).fillna({"detail": "", "pretrain": ""})
 
 
 def beside_paper(table: str, results: pd.DataFrame | None = None) -> pd.DataFrame:

@@ -80,11 +80,15 @@ _EXPONENT = re.compile(
     re.I,
 )
 _POWER = re.compile(rf"{_RAISED}|{_SPOKEN_RAISED}", re.I)
-_SHARE = re.compile(rf"[- ](?P<part>(?:{_SMALL}[- ])?(?:hundred[- ])?{_PART})", re.I)
+_SHARE = re.compile(rf"(?:(?:(?<=half)| of) a)?[- ](?P<part>(?:{_SMALL}[- ])?(?:hundred[- ])?{_PART})", re.I)
 _MULTIPLE = re.compile(rf" (?P<scale>{_SCALE})", re.I)
 _AND_SHARE = re.compile(rf" and (?P<count>an?|{_SMALL})[- ](?P<part>{_PART})| ?(?P<glyph>[½⅓⅔¼¾⅕⅛⅒])", re.I)
-_PERCENT = re.compile(r" ?(?:\\?%|per ?cent\b)|(?P<mille> ?(?:‰|per mille?\b))", re.I)
-_OVER = re.compile(r" ?[/⁄÷] ?| (?:over|divided by|parts? (?:in|per)) | in (?=a (?:hundred|thousand|million))", re.I)
+_PERCENT = re.compile(r" ?(?:\\?%|(?:(?<= )(?:of )?(?:a|one) )?per ?cent\b)|(?P<mille> ?(?:‰|per mille?\b))", re.I)
+_OVER = re.compile(
+    r" ?[/⁄÷] ?| (?:over|divided by|parts? (?:in|per)|per(?= (?:hundred|thousand|million))) "
+    r"| in (?=a (?:hundred|thousand|million))",
+    re.I,
+)
 _FRACTION = re.compile(r"\\[dt]?frac ?(?:\{ ?(-?\d[^{}]{0,20}) ?\} ?\{ ?(\d(?:[^{}]|\{-?\d+\}){0,20}) ?\}|(\d)(\d))")
 _NAME_AFTER = re.compile(r"(?:[- ]?d|st|nd|rd|th)\b(?! ?[=:/_^(])|[- ](?:spatial |space )?dim", re.I)
 _NAME_BEFORE = re.compile(r"(?:(?:\^|\w\*\*)[{(]?-?|_\{|\bnon[- ])$", re.I)
@@ -160,7 +164,7 @@ def _scaled(text: str, start: int) -> tuple[Decimal, int] | None:
     if not base:
         return None
     if base["half"]:
-        return Decimal("0.5"), base.end()
+        return _with_suffix(text, Decimal("0.5"), base.end())
     if base["words"]:
         return _with_suffix(text, _spoken(base["words"]), base.end())
     if "," in base[0] and _separates(text, start):
@@ -187,7 +191,7 @@ def _with_suffix(text: str, value: Decimal, end: int) -> tuple[Decimal, int]:
     elif found := _AND_SHARE.match(text, end):
         glyph = found["glyph"]
         share = Decimal(unicodedata.numeric(glyph)) if glyph else _spoken(found["count"]) / _spoken(found["part"])
-        value, end = value + share, found.end()
+        return _with_suffix(text, value + share, found.end())
     elif found := _SHARE.match(text, end):
         value, end = value / _spoken(found["part"]), found.end()
     elif found := _MULTIPLE.match(text, end):

@@ -54,7 +54,7 @@ class Run:
         )
         interval = max(1, min(10, steps // 2), steps // VALIDATIONS)
         if not self.state["history"]:
-            self._validate()
+            self.validate()
         saved = last = time.monotonic()
         hidden = not (progress and self.ranks.first)
         with (
@@ -64,14 +64,14 @@ class Run:
             coming = ahead.submit(self.training.draw, (seed, 0, self.state["step"]), places)
             for step in range(self.state["step"], steps):
                 batch, coming = coming.result(), ahead.submit(self.training.draw, (seed, 0, step + 1), places)
-                loss = self._step(batch, (step + 0.5) / steps)
+                loss = self.step(batch, (step + 0.5) / steps)
                 self.state["losses"].append(loss)
                 self.state["step"], now = step + 1, time.monotonic()
                 self.state["seconds"], last = self.state["seconds"] + now - last, now
                 bar.set_postfix(loss=f"{loss:.3g}", refresh=False)
                 bar.update()
                 if due := (step + 1) % interval == 0 or step + 1 == steps:
-                    self._validate()
+                    self.validate()
                 if due or now - saved > CHECKPOINT_SECONDS:
                     self._checkpoint()
                     saved = now
@@ -81,7 +81,7 @@ class Run:
         self.network.eval()
         self.model.notes = self._notes()
 
-    def _step(self, batch: Batch, progress: float) -> float:
+    def step(self, batch: Batch, progress: float) -> float:
         self.network.train().zero_grad()
         with torch.random.fork_rng(devices=[]):  # for encoders that mask at random
             torch.default_generator.manual_seed(hash((self.settings["seed"], self.state["step"])) % 2**63)
@@ -109,7 +109,7 @@ class Run:
         return value
 
     @torch.no_grad()
-    def _validate(self) -> None:
+    def validate(self) -> None:
         before, after, lead, features = self.held_out
         predicted = self.network.eval().hop(before, self.network.condition(features, lead))
         loss, recent = pair_losses(self.network, predicted, before, after).mean().item(), self.state["losses"]

@@ -16,9 +16,9 @@ Options = dict[str | int, list[tuple[Any, float]]]
 
 CONFIDENCE = 0.8  # the share of the probability that the accepted reading must hold
 BEAM = 32
-# The head answers each question apart. These weights say that people seldom contradict themselves, or leave a
-# parameter open while writing an unrelated number that would suit it.
-CONTRADICTION, LEFTOVER = 0.3, 0.1
+# The head answers each question apart. These weights say that people seldom contradict themselves, set another
+# equation's parameter, or leave one open while writing an unrelated number that would suit it.
+CONTRADICTION, FOREIGN, LEFTOVER = 0.3, 0.1, 0.1
 
 
 @dataclass
@@ -109,7 +109,7 @@ def _settle(text: str, outcome: Outcome, entry: Entry, claims: list[tuple[str, f
             return Outcome(
                 refusal=f"The text sets {name} ({text[slice(*span)]!r}), which does not apply to {system}. "
                 f"Its parameters are: {', '.join(names) or 'none'}.",
-                weight=CONTRADICTION,
+                weight=FOREIGN,
             )
         earlier, place = seen.setdefault(name, (value, span))
         if not (math.isclose(value, earlier) or (math.isnan(value) and math.isnan(earlier))):

@@ -5,10 +5,10 @@ name:             starts a rule ("name+:" extends one from an earlier file); its
 [a|b|]            one of these
 @rule             expands a rule; @@rule gives the same choice throughout one text
 @topic.rule       the same, and makes `topic` current; @.rule keeps the topic; both fall back on `any.rule`
-#                 a number for the current topic; the rule `topic.sets` can name the parameters that it sets
+#                 a number for the current topic; the rule `topic.sets` can list the parameters that it sets
 #{a -b}           a number for these topics: +a or -b is written without a sign, and means itself or its negative
 #{_} #{~} #{?}    an irrelevant number; one that would suit the current topic; a quantity the equation lacks
-<slot=answer ...> words that give this answer; <=answer ...> for the current topic; <equation ...> for the current one
+<slot=answer ...> words that give this answer; the slot defaults to the topic, the answer to the equation
 `x                the character x itself; ↵ is a line break
 """
 
@@ -74,7 +74,7 @@ class Draft:
         return self._write(_parse(template), topic, self.rng)
 
     def names(self, topic: str) -> list[str]:
-        return self.rules.get(f"{topic}.sets", [topic])[0].split()
+        return self.rules.get(f"{topic}.sets", [topic])
 
     def finish(self, marked: str) -> Example | None:
         """The plain text with its labels; None if a number ran into its neighbours and now reads differently."""

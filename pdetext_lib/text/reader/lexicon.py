@@ -4,7 +4,7 @@ import re
 
 from pdetext_lib.equations.schema import Entry, Schema
 from pdetext_lib.text.reader.grammar import Rules, escape, load_rules
-from pdetext_lib.text.reader.sentences import Sentence
+from pdetext_lib.text.reader.sentences import Sentence, topics
 
 _COMMON = ("common", "boundaries", "asides", "refusals")
 _BANKS = {
@@ -34,6 +34,7 @@ def rules_by_equation(schema: Schema, sentences: dict[str, list[Sentence]], word
     result: dict[str, Rules] = {}
     for name in schema:
         mine = rules[name] | {"word": words, "own": [sentence.template for sentence in sentences[name]]}
+        mine |= {f"{topic}.sets": [parameter] for parameter, topic in topics(schema[name]).items()}
         mine["other_name"] = mine["other_name"] + unlearned * 3
         for rule in _CONTRARY:
             mine[rule] = [choice for choice in mine[rule] if not taken.intersection(_content(choice))] or ["@word"]
@@ -48,18 +49,17 @@ def _covers(rules: Rules, entry: Entry) -> bool:
 def _made(equation: str, entry: Entry, sentences: list[Sentence]) -> dict[str, list[str]]:
     subjects = dict.fromkeys(sentence.subject for sentence in sentences[:20])
     names = [*_spellings(equation), *map(escape, subjects), *(escape(" ".join(_content(each))) for each in subjects)]
-    parameters = [name for name in entry.parameters if name != "boundary_value"]
+    parameters = {name: topic for name, topic in topics(entry).items() if name != "boundary_value"}
     made = {
         "name": [f"{name}[| equation| equation| model| system||]" for name in names if name],
         "id": _spellings(equation),
-        "topics": [" ".join(parameters)],
+        "topics": [" ".join(parameters.values())],
     }
-    for name in parameters:
+    for name, topic in parameters.items():
         before = {re.split("[,.;(]", sentence.nouns.get(name, ""))[-1] for sentence in sentences[:20]}
         nouns = [escape(" ".join(_content(words)[-2:])) for words in sorted(before)]
-        made[f"{name}.noun"] = [f"{noun}[||||| coefficient| parameter]" for noun in _spellings(name) + nouns if noun]
-        made[f"{name}.symbol"] = made[f"{name}.key"] = _spellings(name)
-        made[f"{name}.sets"] = [name]
+        made[f"{topic}.noun"] = [f"{noun}[||||| coefficient| parameter]" for noun in _spellings(name) + nouns if noun]
+        made[f"{topic}.symbol"] = made[f"{topic}.key"] = _spellings(name)
     for boundary in set(entry.boundaries) - {"periodic", "dirichlet", "neumann"}:
         made[f"{boundary}.kind"] = made[f"{boundary}.id"] = [f"<boundary={boundary} {escape(boundary)}>"]
         made[f"{boundary}.phrase"] = ["@.kind[| @walls| @conditions]"]

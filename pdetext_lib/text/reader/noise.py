@@ -3,6 +3,8 @@
 import random
 import re
 
+from pdetext_lib.text.reader.grammar import CLOSE, MARKER
+
 _WORD = re.compile(r"(?<![\\A-Za-z])[A-Za-z]{4,}")
 _KEYBOARD = "qwertyuiop asdfghjkl zxcvbnm"
 
@@ -13,6 +15,8 @@ def roughen(text: str, words: list[str], rng: random.Random) -> str:
         text = _WORD.sub(lambda word: _typo(word[0], rng) if rng.random() < rate else word[0], text)
     if rng.random() < 0.25:
         text = re.sub(" ", lambda _: f" {rng.choice(words)} " if rng.random() < 0.06 else " ", text)
+    if rng.random() < 0.15:
+        text = _WORD.sub(lambda word: rng.choice(words) if rng.random() < 0.1 and _free(word) else word[0], text)
     if rng.random() < 0.08:
         text = re.sub(r"\b(?:[Tt]he|an?|is|are) (?![=\W\d])", "", text)
     if rng.random() < 0.06:
@@ -25,6 +29,11 @@ def roughen(text: str, words: list[str], rng: random.Random) -> str:
     if dice < 0.2:
         return re.sub("[A-Z]+", lambda word: word[0].lower(), text)
     return _WORD.sub(lambda word: word[0].title(), text) if dice < 0.23 else text
+
+
+def _free(word: re.Match) -> bool:
+    """Whether the word lies outside every labelled stretch, such as the equation's name."""
+    return not sum(1 if ord(marker) < CLOSE else -1 for marker in MARKER.findall(word.string, 0, word.start()))
 
 
 def _typo(word: str, rng: random.Random) -> str:

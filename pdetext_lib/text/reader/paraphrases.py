@@ -132,7 +132,7 @@ class _Composer:
         if self.partial:
             topics = [f"{topic} hint" if self.rng.random() < 0.5 else topic for topic in topics]
             topics = [topic for topic in topics if self.rng.random() < 0.7]
-        elif len(topics) > 1 and self.rng.random() < 0.07:
+        elif len(topics) > 1 and self.rng.random() < 0.025 * len(topics) ** 2:
             topics = ["+".join(self.rng.sample(topics, len(topics)))]
         if "boundary" not in self.draft.said and self.rng.random() < self._boundary_chance():
             apart = "boundary_value" in self.entry.parameters and self.boundary in ("dirichlet", "neumann")
@@ -152,7 +152,7 @@ class _Composer:
 
     def _extras(self) -> list[str]:
         """Irrelevant remarks, and now and then a repeat or an intruder that makes the text wrong."""
-        extras = ["aside"] * self.rng.choices([0, 1, 2, 3], [58, 28, 10, 4])[0]
+        extras = ["aside"] * self.rng.choices([0, 1, 2, 3, 8], [58, 28, 10, 3.3, 0.7])[0]
         dice = self.rng.random()
         if dice < 0.04:
             extras += self.rng.sample(topics := self.write("@topics").split(), min(1, len(topics)))

@@ -128,7 +128,9 @@ class Reader:
     def _roles(self, scores: Scores, numbers: list[list[Number]]) -> list[Options]:
         """Each number's plausible roles, in texts of one wording."""
         sizes = torch.tensor([[size_class(number.value) for number in each] for each in numbers], dtype=torch.long)
-        roles = (self.head.roles(scores.numbers[: sizes.shape[1]], sizes) / TEMPERATURE).softmax(-1).tolist()
+        count = sizes.shape[1]
+        logits = self.head.roles(scores.numbers[:count], scores.dashed[:count], sizes)
+        roles = (logits / TEMPERATURE).softmax(-1).tolist()
         return [{index: _plausible(row, self.head.labels.roles) for index, row in enumerate(each)} for each in roles]
 
 

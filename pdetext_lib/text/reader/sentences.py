@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -47,14 +48,22 @@ def own_sentences(
     for equation, entry in schema.items():
         given = [{"equation": equation} | row for row in rows or [] if row.get("equation", equation) == equation]
         chosen = rng.sample(given, min(len(given), ROWS)) or [_draw(equation, entry, rng) for _ in range(ROWS)]
-        wordings = defaultdict(list)
+        wordings: dict[str, list[_Use]] = defaultdict(list)
         for index, row in enumerate(chosen):
             for text in dict.fromkeys(_described(describe, row, detail) for detail in DETAILS):
                 masked, numbers = mask_numbers(text)
                 wordings[masked].append(_Use(index, text, numbers))
+        wordings = {masked: uses for masked, uses in wordings.items() if masked.strip()}
+        if not wordings:
+            raise PdeTextError(f"describe(values, detail) gave only empty text for {equation}. Return a sentence.")
         clues = _clues(entry, chosen, wordings)
         sentences[equation] = [_label(equation, entry, chosen, *each, clues) for each in wordings.items()]
     return sentences
+
+
+def topics(entry: Entry) -> dict[str, str]:
+    """What the grammar calls each parameter, since a user's names may hold any characters."""
+    return {name: f"p{index}" for index, name in enumerate(entry.parameters)}
 
 
 def _draw(equation: str, entry: Entry, rng: random.Random) -> Values:
@@ -72,7 +81,7 @@ def _described(describe: Describe, row: Values, detail: str) -> str:
 def _pairs(masked: str) -> list[tuple[int, int, tuple[str, str]]]:
     """Neighbouring words, with the pieces that they start and end on."""
     words = [(index, piece) for index, piece in enumerate(_PIECE.findall(masked)) if piece[0].isalpha()]
-    return [(i, j, (a, b)) for (i, a), (j, b) in zip(words, words[1:], strict=False)]
+    return [(i, j, (a, b)) for (i, a), (j, b) in pairwise(words)]
 
 
 def _clues(entry: Entry, rows: list[Values], wordings: dict[str, list[_Use]]) -> dict[Any, list[str]]:
@@ -95,7 +104,7 @@ def _clues(entry: Entry, rows: list[Values], wordings: dict[str, list[_Use]]) ->
             if len(used) < 12 or ranks.std() < 0.2 or band.std() > 0.17 or name == "boundary_value":
                 continue
             hint = "low" if band.mean() < 0.36 else "high" if band.mean() > 0.64 else "moderate"
-            clues[pair].append(f"{name}={hint if sizes[list(used)].any() else 0}")
+            clues[pair].append(f"{topics(entry)[name]}={hint if sizes[list(used)].any() else 0}")
     return clues
 
 
@@ -107,7 +116,7 @@ def _label(
     nouns: dict[str, str] = {}
     for position, index in enumerate(index for index, piece in enumerate(plain) if piece == PLACEHOLDER):
         fitting = [
-            prefix + name
+            (name, prefix)
             for prefix, sign in [("", 1), ("-", -1)]
             for name in entry.parameters
             if all(_shows(use, position, sign * (rows[use.row].get(name) or 0)) for use in uses)
@@ -118,8 +127,10 @@ def _label(
             continue
         # Where values coincide, prefer the name that stands just before, then one not yet used.
         before = "".join(plain[max(0, index - 10) : index]).rpartition(PLACEHOLDER)[2]
-        name = max(fitting, key=lambda name: (name.replace("_", " ") in before, name not in nouns))
-        pieces[index], nouns[name] = f"#{{{name}}}", before
+        name, prefix = max(
+            fitting, key=lambda fit: (not fit[1], fit[0].replace("_", " ") in before, fit[0] not in nouns)
+        )
+        pieces[index], nouns[name] = f"#{{{prefix}{topics(entry)[name]}}}", before
 
     words = re.findall(r"[^\W_]+", equation.lower())
     named = [index for index, piece in enumerate(plain) if piece.lower() in (*words, equation.lower())][: len(words)]
@@ -141,5 +152,7 @@ def _shows(use: _Use, position: int, value: float) -> bool:
     """Whether this number is `value`, rounded to the digits that it shows."""
     number = use.numbers[position]
     digits = re.fullmatch(r"[-+]?\d*\.?(\d*)(?:e([-+]?\d+))?", use.text[number.start : number.end], re.I)
-    step = 10.0 ** (int(digits[2] or 0) - len(digits[1])) if digits and not digits[0].isdigit() else 0
+    step = 10.0 ** (int(digits[2] or 0) - len(digits[1])) if digits and number.value else 0
+    if step >= 1 and abs(value) < 10:  # a small whole number is more often a count than a rounded value
+        step = 0
     return math.isclose(number.value, value, rel_tol=6e-3, abs_tol=0.51 * step)

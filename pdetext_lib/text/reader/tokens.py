@@ -19,7 +19,7 @@ from pdetext_lib.text.reader.reading import Span
 # The language model sees every number as this one digit, which it already knows to be a number.
 STAND_IN = " 7 "
 GRAMS, GRAMS_PER_TOKEN = 2048, 12
-KINDS, SIZES = 11, 29
+KINDS, SIZES = 11, 29  # a number's kind is raised by KINDS when a dash stands before it
 
 _BLANKS = str.maketrans("\n\r\t\u00a0", ";   ")  # tokenizers drop line breaks, which do separate things
 _WORD = re.compile(r"[^\W\d_]+|\S")
@@ -44,13 +44,15 @@ class Tokens:
 
 
 def mask(text: str, numbers: list[Number]) -> Masked:
-    masked, places, position = "", [], 0
+    masked, places, kinds, position = "", [], [], 0
     for number in numbers:
-        masked += text[position : number.start] + STAND_IN
+        before = text[position : number.start]
+        dashed = before.rstrip(" ").endswith(("-", "−", "–"))
+        kinds.append(_kind(number.value, text[number.start].isalpha()) + KINDS * dashed)
+        masked += before + STAND_IN
         places.append(len(masked) - 2)
         position = number.end
-    kinds = tuple(_kind(number.value, text[number.start].isalpha()) for number in numbers)
-    return Masked((masked + text[position:]).translate(_BLANKS), tuple(places), kinds)
+    return Masked((masked + text[position:]).translate(_BLANKS), tuple(places), tuple(kinds))
 
 
 def unmask(span: Span, masked: Masked, numbers: list[Number]) -> Span:

@@ -1,5 +1,6 @@
 """Train a reader on generated text alone."""
 
+import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ from pdetext_lib.text.reader.reader import Reader, shipped_reader, token_limit
 from pdetext_lib.text.reader.sentences import Describe, own_sentences
 from pdetext_lib.text.reader.tokens import Tokens, equal_lengths, in_context, mask, size_class, stack, tokenize, unmask
 
+# bfloat16 trains over twice as fast on CPUs that have it, and many times slower on the rest.
+_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
 _PADDING = -100  # what cross_entropy ignores
 
 
@@ -50,9 +53,9 @@ def train_reader(
     if not schema:
         raise PdeTextError("A reader needs at least one equation in its schema.")
     language_model = full_name(language_model)
-    examples = write_examples(schema, describe, rows, language_model, count=1300, own_share=0.25, seed=seed)
+    examples = write_examples(schema, describe, rows, language_model, count=1000, own_share=0.25, seed=seed)
     start = shipped_reader().head if language_model == MINILM else None
-    return fit(schema, examples, language_model, epochs=3 if start else 5, batch=16, seed=seed, start=start)
+    return fit(schema, examples, language_model, epochs=4 if start else 7, review=0.5, batch=16, seed=seed, start=start)
 
 
 def write_examples(
@@ -80,41 +83,61 @@ def fit(
     language_model: str,
     *,
     epochs: int,
+    review: float,
     batch: int,
     seed: int,
     start: Head | None = None,
     progress: bool = False,
 ) -> Reader:
-    """Embed each text once, then train the head on those embeddings."""
+    """Embed each text once, then train the head on those embeddings.
+
+    The first epoch sees every text, and each later one the share `review` of them.
+    """
     tokenizer, encoder = load_encoder(language_model)
     labels = Labels.of(examples)
     targets = _targets(examples, labels, tokenizer)
     context = _embed(encoder, [target.tokens for target in targets], progress)
-    rng = random.Random(seed)
-    batches = [indices for _ in range(epochs) for indices in _batches(targets, batch, rng)]
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    rng = np.random.default_rng(seed)
+    lengths = np.array([len(target.tokens.ids) for target in targets])
+    losses = np.ones(len(targets))
+    sizes = [len(targets)] + [math.ceil(review * len(targets))] * (epochs - 1)
+    bar = tqdm(desc="Training", total=sum(sizes), unit="text", disable=not progress, mininterval=10)
+    done = 0.0
+    with torch.random.fork_rng(devices=[]), torch.enable_grad(), bar:
         torch.default_generator.manual_seed(seed)
         head = Head(encoder, labels)
         if start:
             head.start_from(start)
-        optimizer = torch.optim.AdamW(head.parameters(), betas=(0.9, 0.98), weight_decay=0.05, fused=True)
-        for step, indices in enumerate(bar := tqdm(batches, "Training", disable=not progress, mininterval=10)):
-            done = (step + 0.5) / len(batches)
-            optimizer.param_groups[0]["lr"] = 2e-3 * min(done / 0.04, 1, (1 - done) / 0.7)
+        optimizers = _optimizers(head, from_scratch=start is None)
+        for indices in (indices for size in sizes for indices in _batches(lengths, losses, size, batch, rng)):
             embedded = torch.nn.utils.rnn.pad_sequence([context[index] for index in indices], batch_first=True)
-            with _mixed_precision():
-                loss = _loss(head, embedded, [targets[index] for index in indices])
-            optimizer.zero_grad()
-            loss.backward()
+            with torch.autocast("cpu", enabled=_BFLOAT16):
+                mistakes, spans = _losses(head, embedded, [targets[index] for index in indices])
+            head.zero_grad()
+            (mistakes.mean() + 0.1 * spans).backward()
             torch.nn.utils.clip_grad_norm_(head.parameters(), 2.0)
-            optimizer.step()
-            bar.set_postfix(loss=loss.item(), refresh=False)
+            done += len(indices) / sum(sizes)
+            for optimizer in optimizers:
+                optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * min(done / 0.03, 1, (1.001 - done) / 0.7)
+                optimizer.step()
+            losses[indices] = mistakes.detach().numpy()
+            bar.set_postfix(loss=losses.mean(), refresh=False)
+            bar.update(len(indices))
     return Reader(schema, language_model, head.half().float())  # rounded now, so that saving changes nothing
 
 
-def _mixed_precision() -> torch.autocast:
-    """bfloat16 trains over twice as fast on CPUs that have it, and many times slower on the rest."""
-    return torch.autocast("cpu", enabled=torch.cpu._is_avx512_bf16_supported())
+def _optimizers(head: Head, from_scratch: bool) -> list[torch.optim.Optimizer]:
+    """Muon learns the hidden matrices in fewer steps, but its steps are dear, and in bfloat16."""
+    hidden = {
+        name: weight
+        for name, weight in head.named_parameters()
+        if from_scratch and _BFLOAT16 and weight.ndim == 2 and not name.startswith(("to_", "grams", "kinds", "sizes"))
+    }
+    rest = [weight for name, weight in head.named_parameters() if name not in hidden]
+    adam = torch.optim.AdamW(rest, lr=3e-3 if hidden else 1.5e-3, betas=(0.9, 0.98), weight_decay=0.03, fused=True)
+    if not hidden:
+        return [adam]
+    return [adam, torch.optim.Muon(hidden.values(), 2e-3, 0.1, ns_steps=4, adjust_lr_fn="match_rms_adamw")]
 
 
 def _targets(examples: list[Example], labels: Labels, tokenizer: Any) -> list[_Target]:
@@ -142,36 +165,37 @@ def _targets(examples: list[Example], labels: Labels, tokenizer: Any) -> list[_T
 
 def _embed(encoder: Any, tokens: list[Tokens], progress: bool) -> dict[int, Tensor]:
     context: dict[int, Tensor] = {}
-    with _mixed_precision():
+    with torch.autocast("cpu", enabled=_BFLOAT16):
         for batch in tqdm(list(equal_lengths(tokens)), "Embedding", disable=not progress, mininterval=10):
             embedded = in_context(encoder, stack([tokens[index].ids for index in batch]))
             context.update(zip(batch, embedded.bfloat16(), strict=True))
     return context
 
 
-def _batches(targets: list[_Target], size: int, rng: random.Random) -> list[list[int]]:
-    """One epoch, in batches of similar length."""
-    order = sorted(range(len(targets)), key=lambda index: len(targets[index].tokens.ids) + rng.uniform(0, 4))
-    batches = [order[start : start + size] for start in range(0, len(order), size)]
-    rng.shuffle(batches)
-    return batches
+def _batches(lengths: np.ndarray, losses: np.ndarray, count: int, size: int, rng: np.random.Generator) -> list:
+    """One epoch of `count` texts, favouring those last read badly, in batches of similar length."""
+    weights = np.sqrt(losses.clip(0.003, 1))
+    chosen = rng.choice(len(lengths), count, replace=False, p=weights / weights.sum())
+    order = chosen[np.argsort(lengths[chosen] + rng.uniform(0, 4, count))]
+    return [order[start : start + size] for start in rng.permutation(range(0, count, size))]
 
 
-def _loss(head: Head, context: Tensor, targets: list[_Target]) -> Tensor:
+def _losses(head: Head, context: Tensor, targets: list[_Target]) -> tuple[Tensor, Tensor]:
+    """Each text's loss on roles and answers, and the mean loss on spans."""
     scores = head(context.float(), [target.tokens for target in targets])
     sizes = stack([target.sizes for target in targets])
     sizes = sizes * (torch.rand(sizes.shape) > 0.25)  # as if blank, so that the words decide
     roles = torch.nn.utils.rnn.pad_sequence([target.roles for target in targets], True, _PADDING)
-    loss = functional.cross_entropy(head.roles(scores.numbers, sizes).flatten(0, 1), roles.flatten(), reduction="sum")
+    logits = head.roles(scores.numbers, scores.dashed, sizes).flatten(0, 1)
+    mistakes = functional.cross_entropy(logits, roles.flatten(), reduction="none").view(roles.shape).sum(1)
 
     answers = torch.tensor([target.answers for target in targets])
     for column, rows in enumerate(head.labels.slots().values()):
-        loss += functional.cross_entropy(scores.answers[:, rows], answers[:, column] - rows.start, reduction="sum")
+        mistakes += functional.cross_entropy(scores.answers[:, rows], answers[:, column] - rows.start, reduction="none")
 
     evidence = np.zeros(scores.evidence.shape, dtype=np.float32)
     for row, target in enumerate(targets):
         for tokens, answer in target.evidence:
             evidence[row, tokens, answer] = 1
-    wanted = torch.from_numpy(evidence)
-    loss += 0.1 * functional.binary_cross_entropy_with_logits(scores.evidence, wanted, reduction="sum")
-    return loss / len(targets)
+    spans = functional.binary_cross_entropy_with_logits(scores.evidence, torch.from_numpy(evidence), reduction="sum")
+    return mistakes, spans / len(targets)

@@ -1,0 +1,42 @@
+"""How long a user waits for the shipped model."""
+
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+import pdetext_lib as pt
+from benchmarks.timing import compare, seconds
+from pdetext_lib.equations import BUILT_IN
+
+TEXT = "Heat equation, periodic, diffusivity 0.004"
+
+
+def prediction() -> None:
+    model, rng = pt.load_model(), np.random.default_rng(11)
+    for name, kind in BUILT_IN.items():
+        system = kind.draw(rng, "varied")
+        text, start = pt.describe(system), pt.solve(system, system.draw_initial(rng, "varied"), times=[0])[0]
+        solving = seconds(partial(pt.solve, system, start, times=[system.duration]), 3)
+        compare(f"Sentence to last field, {name}", seconds(partial(model.predict, text, start), 21), "solve", solving)
+    texts = [pt.describe(pt.Burgers.draw(rng, "paper")) for _ in range(100)]
+    print(f"100 texts: {seconds(partial(model.predict, texts), 3):.3g} s")
+    print(f"101 times: {seconds(partial(model.predict, texts[0], time=np.linspace(0, 1, 101)), 3):.3g} s")
+
+
+def start_up() -> None:
+    def python(*arguments: str) -> float:
+        return seconds(partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True), 3)
+
+    print(f"import pdetext_lib: {python('-c', 'import pdetext_lib'):.3g} s; import torch: {python('-c', 'import torch'):.3g} s")
+    print(f"First prediction: {python('-c', f'import pdetext_lib as pt; pt.load_model().predict({TEXT!r})'):.3g} s")
+
+    def command() -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            words = [str(Path(sys.executable).with_name("pdetext")), "predict", TEXT, f"{folder}/u.nc"]
+            subprocess.run(words, check=True, capture_output=True)
+
+    print(f"pdetext predict: {seconds(command, 1):.3g} s")

@@ -1,0 +1,39 @@
+"""Make the number study's tables in pdetext_lib/results.
+
+python -m benchmarks.number_study encodings     # resumable
+python -m benchmarks.number_study speed         # again whenever the shipped model changes
+"""
+
+import pandas as pd
+from cyclopts import App
+
+import pdetext_lib as pt
+from pdetext_lib.studies import numbers
+
+app = App(help=__doc__)
+
+
+@app.command
+def encodings() -> None:
+    data = pt.generate("paper", "heat", 1000, resolution=32, frames=2, path="data/number-study")
+    errors, sweep = numbers.compare_encodings(
+        data, seeds=(0, 1, 2), steps=500, sizes={"widths": [24, 48]}, path="runs/number-study"
+    )
+    save("errors", errors)
+    save("sweep", sweep)
+    print(numbers.summarise(errors).to_string(float_format="{:.3g}".format))
+
+
+@app.command
+def speed() -> None:
+    table = numbers.error_against_time(pt.load_model(device="cpu"))
+    save("speed", table)
+    print(table.to_string(), numbers.verdicts(table).to_string(), sep="\n\n")
+
+
+def save(name: str, table: pd.DataFrame) -> None:
+    table.to_csv(numbers.RESULTS / f"number_{name}.csv", index=False, float_format="%.4g")
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,31 @@
+"""What the speed benchmarks share."""
+
+import statistics
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+ACCURACY = 0.005
+
+
+def seconds(work: Callable[[], Any], repeats: int = 5) -> float:
+    """The median time, after one run to warm up."""
+    work()
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def worst_error(frames: Any, truth: Any) -> float:
+    """The relative L2 error of the worst frame."""
+    frames, truth = (np.asarray(part).reshape(len(part), -1) for part in (frames, truth))
+    return float((np.linalg.norm(frames - truth, axis=1) / np.linalg.norm(truth, axis=1)).max())
+
+
+def compare(work: str, ours: float, peer: str, theirs: float) -> None:
+    print(f"{work}: {ours:.3g} s; {peer}: {theirs:.3g} s; {theirs / ours:.3g}x", flush=True)
