@@ -21,7 +21,10 @@ def main(split: str = "test", cases: str = "50") -> None:
     texts, chosen = data.descriptions("BC"), data.parameters.iloc[data.split(split)]
     for sample in chosen.groupby("equation").head(int(cases)).index:
         truth, frame, start = data.rows[sample], int(rng.integers(10, 101)), time.perf_counter()
-        text, (before, after) = mask_numbers(texts[sample])[0].replace(PLACEHOLDER, BLANK), data.frames(sample, [0, frame])
+        text, (before, after) = (
+            mask_numbers(texts[sample])[0].replace(PLACEHOLDER, BLANK),
+            data.frames(sample, [0, frame]),
+        )
         try:
             filled = model.fill(text, before=before, after=after, time=data.times[sample, frame])
         except pt.PdeTextError as error:

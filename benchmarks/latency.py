@@ -31,7 +31,8 @@ def start_up() -> None:
     def python(*arguments: str) -> float:
         return seconds(partial(subprocess.run, [sys.executable, *arguments], check=True, capture_output=True), 3)
 
-    print(f"import pdetext_lib: {python('-c', 'import pdetext_lib'):.3g} s; import torch: {python('-c', 'import torch'):.3g} s")
+    for module in ("torch", "pdetext_lib"):
+        print(f"import {module}: {python('-c', f'import {module}'):.3g} s")
     print(f"First prediction: {python('-c', f'import pdetext_lib as pt; pt.load_model().predict({TEXT!r})'):.3g} s")
 
     def command() -> None:

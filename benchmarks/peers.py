@@ -49,7 +49,10 @@ def crank_nicolson(flow: pt.NavierStokes, start: np.ndarray, steps: int, dt: flo
     kx, ky = 2 * torch.pi * size * torch.fft.fftfreq(size)[:, None], 2 * torch.pi * size * torch.fft.rfftfreq(size)
     k2, kept = kx**2 + ky**2, (kx.abs() < 2 * torch.pi * size / 3) & (ky < 2 * torch.pi * size / 3)
     factors = torch.stack([1j * ky / k2.clamp(min=1), -1j * kx / k2.clamp(min=1), 1j * kx + 0 * ky, 1j * ky + 0 * kx])
-    forcing, damping = torch.fft.rfft2(torch.tensor(_forcing(flow, size), dtype=torch.float32)), dt * flow.viscosity * k2 / 2
+    forcing, damping = (
+        torch.fft.rfft2(torch.tensor(_forcing(flow, size), dtype=torch.float32)),
+        dt * flow.viscosity * k2 / 2,
+    )
 
     def work() -> np.ndarray:
         w = torch.fft.rfft2(torch.tensor(start, dtype=torch.float32))

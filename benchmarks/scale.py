@@ -21,7 +21,9 @@ def scaling() -> None:
         for samples in counts:
             start = time.perf_counter()
             pt.generate("varied", equations, samples, seed=5, progress=False)
-            print(f"Generate {samples} of {equations or 'each equation'}: {time.perf_counter() - start:.3g} s, {peak()}")
+            print(
+                f"Generate {samples} of {equations or 'each equation'}: {time.perf_counter() - start:.3g} s, {peak()}"
+            )
 
 
 def large_file() -> None:

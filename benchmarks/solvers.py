@@ -21,7 +21,9 @@ def drawn(name: str, count: int, suite: str = "paper") -> Iterator[tuple[Any, An
         yield system, system.draw_initial(rng, suite)
 
 
-def ours(system: System, start: Any, grid: int | None = None, refinement: float = 1, compile: bool = True) -> np.ndarray:
+def ours(
+    system: System, start: Any, grid: int | None = None, refinement: float = 1, compile: bool = True
+) -> np.ndarray:
     """As `generate` solves it in a large job."""
     job = Job(np.linspace(0, system.duration, 101), 64, refinement, compile)
     return solve_batch([system], [start], job, grid=grid)[0][..., 0]
@@ -42,7 +44,9 @@ def _race(name: str, count: int, rivals: dict[str, Any]) -> None:
     error = max(worst_error(ours(system, start), truth) for system, start, truth in cases)
     for label, make in rivals.items():
         works = [make(*case) for case in cases]
-        worst = max(worst_error(peers.coarse(case[0], work()), case[2]) for case, work in zip(cases, works, strict=True))
+        worst = max(
+            worst_error(peers.coarse(case[0], work()), case[2]) for case, work in zip(cases, works, strict=True)
+        )
         compare(f"{name} ({error:.2%})", time, f"{label} ({worst:.2%})", np.mean([seconds(work, 1) for work in works]))
 
 
@@ -86,7 +90,11 @@ def navier_stokes() -> None:
 
 
 def shallow_water() -> None:
-    _race("shallow_water", 4, {"PyClaw, same grid": lambda water, start, _: peers.pyclaw(water, on_solver_grid(water, start, 64))})
+    _race(
+        "shallow_water",
+        4,
+        {"PyClaw, same grid": lambda water, start, _: peers.pyclaw(water, on_solver_grid(water, start, 64))},
+    )
 
 
 def accuracy() -> None:
@@ -98,7 +106,13 @@ def accuracy() -> None:
     }
     for name, count in (("heat", 50), ("burgers", 15), ("navier_stokes", 4)):
         cases = [*drawn(name, count), *drawn(name, count, "varied")]
-        cases += [(corners[name], corners[name].draw_initial(np.random.default_rng(0), suite)) for suite in ("paper", "varied")]
-        print(f"{name}: worst of {len(cases)}: {max(worst_error(ours(*case), converged(*case)) for case in cases):.2%}", flush=True)
+        cases += [
+            (corners[name], corners[name].draw_initial(np.random.default_rng(0), suite))
+            for suite in ("paper", "varied")
+        ]
+        print(
+            f"{name}: worst of {len(cases)}: {max(worst_error(ours(*case), converged(*case)) for case in cases):.2%}",
+            flush=True,
+        )
     for flow, start in drawn("navier_stokes", 2):
         print(f"{flow} against 512×512: {worst_error(ours(flow, start), ours(flow, start, 512)):.2%}")

@@ -27,5 +27,5 @@ def worst_error(frames: Any, truth: Any) -> float:
     return float((np.linalg.norm(frames - truth, axis=1) / np.linalg.norm(truth, axis=1)).max())
 
 
-def compare(work: str, ours: float, peer: str, theirs: float) -> None:
+def compare(work: str, ours: float | np.floating, peer: str, theirs: float | np.floating) -> None:
     print(f"{work}: {ours:.3g} s; {peer}: {theirs:.3g} s; {theirs / ours:.3g}x", flush=True)

@@ -52,7 +52,14 @@ def test_training_learns_resumes_and_reloads(data, tmp_path, model, encoder):
     def stop(_):
         raise KeyboardInterrupt
 
-    options = {"steps": 8, "batch_size": 2, "detail": "C", "learning_rate": 0.02, "sizes": {"hidden": 8}, "progress": False}
+    options = {
+        "steps": 8,
+        "batch_size": 2,
+        "detail": "C",
+        "learning_rate": 0.02,
+        "sizes": {"hidden": 8},
+        "progress": False,
+    }
     whole = pt.train(data, model, encoder, **options)
     with pytest.raises(KeyboardInterrupt):
         pt.train(data, model, encoder, path=tmp_path, watch=stop, **options)

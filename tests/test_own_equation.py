@@ -9,7 +9,9 @@ SMALL = {"resolution": 16, "frames": 3, "progress": False}
 
 
 def decay(rhs="-rate * u", name="decay", **changes):
-    return pt.Equation(name, rhs, **{"parameters": {"rate": (0.2, 2)}, "sentence": "A dye fades at rate {rate}."} | changes)
+    return pt.Equation(
+        name, rhs, **{"parameters": {"rate": (0.2, 2)}, "sentence": "A dye fades at rate {rate}."} | changes
+    )
 
 
 def ripple(x, y):
@@ -25,7 +27,9 @@ def test_an_expression_or_pde_object_solves_exactly(rhs):
 def test_a_py_pde_class_agrees_with_the_built_in_heat():
     own = decay(lambda values, bc: pde.DiffusionPDE(values["rate"], bc=bc), boundaries="neumann")
     wall, options = pt.Neumann(0.1), {"initial": ripple, "times": [0.5], "grid": 64}
-    np.testing.assert_allclose(pt.solve(own(wall, rate=0.01), **options), pt.solve(pt.Heat(0.01, wall), **options), atol=2e-3)
+    np.testing.assert_allclose(
+        pt.solve(own(wall, rate=0.01), **options), pt.solve(pt.Heat(0.01, wall), **options), atol=2e-3
+    )
 
 
 def test_two_fields_keep_their_order():
@@ -44,7 +48,11 @@ def test_generate_train_read_and_fill_work_and_survive_a_reload(tmp_path):
 
     assert pt.load_data(tmp_path / "data").descriptions() == data.descriptions()
     model = pt.load_model(tmp_path / "run")
-    assert model.read("Dye fading at a rate of 0,75").values == {"equation": "decay", "boundary": "periodic", "rate": 0.75}
+    assert model.read("Dye fading at a rate of 0,75").values == {
+        "equation": "decay",
+        "boundary": "periodic",
+        "rate": 0.75,
+    }
     assert np.linalg.norm(model.predict("A dye fades at rate 1.1.", u[0], 1) - u[1]) < 0.15 * np.linalg.norm(u[1])
     filled = model.fill("A dye fades at rate [??].", before=u[0], after=u[1], time=1)
     assert filled.values["rate"] == pytest.approx(1.1, rel=0.15)

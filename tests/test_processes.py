@@ -44,7 +44,8 @@ def test_killed_training_ends_as_an_undisturbed_one(small_heat, tmp_path):
 def test_two_processes_under_torchrun_match_one(small_heat, tmp_path):
     settings, script = TRAIN | {"steps": 6, "device": "cpu"}, tmp_path / "train.py"
     script.write_text(
-        f"import pdetext_lib as pt\npt.train(pt.load_data({small_heat.name!r}), **{settings}, path={str(tmp_path / 'run')!r})"
+        "import pdetext_lib as pt\n"
+        f"pt.train(pt.load_data({small_heat.name!r}), **{settings}, path={str(tmp_path / 'run')!r})"
     )
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
     subprocess.run([*launcher, "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", script], check=True)

@@ -133,7 +133,11 @@ def test_fill_admits_what_the_frames_cannot_determine(shipped):
 
 def test_fill_refuses_frames_that_no_value_explains(shipped, heat):
     text = "Heat equation, periodic, diffusivity [??]"
-    for after, cause in ((heat[0], "same"), (-heat[-1], "trained"), (pt.solve(pt.Heat(0.03))[-1], "outside the trained")):
+    for after, cause in (
+        (heat[0], "same"),
+        (-heat[-1], "trained"),
+        (pt.solve(pt.Heat(0.03))[-1], "outside the trained"),
+    ):
         with pytest.raises(pt.PdeTextError, match=cause):
             shipped.fill(text, before=heat[0], after=after, time=1)
     with pytest.raises(pt.PdeTextError, match="in place of"):

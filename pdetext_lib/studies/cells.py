@@ -75,7 +75,7 @@ def grid(data: Any, **axes: Any) -> list[Cell]:
 
     Grids are lists, so they can be added, filtered and reordered.
     """
-    listed = {
+    listed: dict[str, list[Any]] = {
         check_choice("axis", name, CONFIG): list(values) if isinstance(values, list | tuple | range) else [values]
         for name, values in {"data": data, **axes}.items()
     }

@@ -96,7 +96,8 @@ def fill(model: "Surrogate", text: str, before: Any, after: Any, time: float, ex
     problem, fit = min(((p, best_fit(p.residuals, len(p.roles))) for p in problems), key=lambda pair: pair[1].misfit)
     _check(fit, problem, usual=model.history["validation"].min())
 
-    found, intervals = problem.values(fit.point), {}
+    found = problem.values(fit.point)
+    intervals: dict[str, tuple[float, float]] = {}
     for index, role in enumerate(problem.roles):
         if role in reading.blanks:
             ends = [problem.values(end) for end in interval(problem.residuals, fit, index)]

@@ -51,7 +51,8 @@ class Scope:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Scope":
-        return cls(**stored | schema_from_json({"entry": stored["entry"]}))
+        fields: dict[str, Any] = stored | schema_from_json({"entry": stored["entry"]})
+        return cls(**fields)
 
     def completed(self, reading: Reading) -> Values:
         """The reading's values, with a typical one for whatever the text leaves open."""
@@ -78,7 +79,8 @@ class Scope:
         for name, span in self.entry.parameters.items():
             if name in values and not allowed(span).low <= values[name] <= allowed(span).high:
                 raise PdeTextError(
-                    f"{name} {values[name]:g} is well outside the trained range, {span.low:.3g} to {span.high:.3g}. {REMEDY}"
+                    f"{name} {values[name]:g} is well outside the trained range, {span.low:.3g} to {span.high:.3g}. "
+                    f"{REMEDY}"
                 )
 
     def check_state(self, state: np.ndarray) -> None:

@@ -1,4 +1,4 @@
-"""A model on disk: `config.json` rebuilds it, `model.safetensors` holds its weights, `reader.safetensors` its reader."""
+"""A model on disk: `config.json` rebuilds it, `model.safetensors` has its weights, `reader.safetensors` its reader."""
 
 import json
 from pathlib import Path

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
@@ -42,7 +43,7 @@ class Run:
         count = max(8, min(max(pairs // 100, 32), 4 * len(validation.samples), 2**22 // points))
         self.held_out = validation.draw((0, 1), range(count))
         self.best: dict[str, Tensor] = {}
-        self.state = {"step": 0, "best_step": 0, "losses": [], "history": [], "seconds": 0.0}
+        self.state: dict[str, Any] = {"step": 0, "best_step": 0, "losses": [], "history": [], "seconds": 0.0}
         if folder and (folder / CHECKPOINT).exists():
             self._resume(folder / CHECKPOINT)
 
@@ -92,7 +93,7 @@ class Run:
         loss = pair_losses(self.network, predicted, batch.before, batch.after).sum() / self.settings["batch_size"]
         (loss + extra / self.ranks.count).backward()
         weights = [weight for weight in self.optimizer.parameters.values() if weight.grad is not None]
-        self.ranks.add_up([loss.detach(), *(weight.grad for weight in weights)])  # type: ignore[misc]
+        self.ranks.add_up([loss.detach(), *(weight.grad for weight in weights)])  # type: ignore[list-item]
         gradient = torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
         value, size = torch.stack([loss.detach(), gradient]).tolist()
         if not (math.isfinite(size) and value < DIVERGED * max(self.state["history"][0][2], 1)):
@@ -102,8 +103,8 @@ class Run:
                 else ""
             )
             raise PdeTextError(
-                f"Training diverged at step {self.state['step'] + 1}: the loss is {value:.3g} and its gradient {size:.3g}."
-                f"{kept} Try a learning_rate below {self.settings['learning_rate']:g}, in another folder."
+                f"Training diverged at step {self.state['step'] + 1}: the loss is {value:.3g} and its gradient "
+                f"{size:.3g}.{kept} Try a learning_rate below {self.settings['learning_rate']:g}, in another folder."
             )
         self.optimizer.step(progress)
         return value

@@ -47,7 +47,7 @@ def decode(
             beam = sorted(beam, key=lambda pair: -pair[1])[:BEAM]
 
     mass: dict[Any, float] = defaultdict(float)
-    first = {}
+    first: dict[Any, tuple[Outcome, dict[str | int, Any]]] = {}
     for chosen, probability in beam:
         outcome = _follow(text, numbers, chosen, evidence, schema)
         mass[outcome.meaning()] += probability * outcome.weight
@@ -75,9 +75,9 @@ def _follow(
     if boundary in entry.boundaries:
         outcome.values["boundary"], outcome.spans["boundary"] = boundary, evidence["boundary", boundary]
     elif boundary != UNSTATED and entry.boundaries:
-        cause = {MIXED: "mixed or contradictory boundaries", OTHER: "a boundary condition"}.get(boundary)
+        given = {MIXED: "mixed or contradictory boundaries", OTHER: "a boundary condition"}.get(boundary)
         return Outcome(
-            refusal=f"The text gives {cause or boundary + ' boundaries'}, which this model never learned for "
+            refusal=f"The text gives {given or boundary + ' boundaries'}, which this model never learned for "
             f"{equation}. Use one constant condition on all walls: {' or '.join(entry.boundaries)}."
         )
     elif len(entry.boundaries) == 1:

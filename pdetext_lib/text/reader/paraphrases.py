@@ -37,9 +37,10 @@ class Paraphraser:
         while True:
             (equation,) = self.rng.choices(list(self.schema), weights)
             entry = self.schema[equation]
-            rules = ChainMap({}, self.rules[equation])  # type: ignore[arg-type]
+            local: dict[str, list[str]] = {}
+            rules = ChainMap(local, self.rules[equation])  # type: ignore[arg-type]
             draft = Draft(rules, equation, self.ranges | entry.parameters, self.rng)
-            marked = _Composer(draft, rules.maps[0], entry).compose()
+            marked = _Composer(draft, local, entry).compose()
             if len(draft.marks) < 1000 and (example := draft.finish(roughen(marked, self.words, self.rng))):
                 return example
 
@@ -47,7 +48,7 @@ class Paraphraser:
 class _Composer:
     """Writes an opening, then whatever that left unsaid, in one style. `local` holds rules for this text alone."""
 
-    def __init__(self, draft: Draft, local: dict[str, list[str]] | dict, entry: Entry) -> None:
+    def __init__(self, draft: Draft, local: dict[str, list[str]], entry: Entry) -> None:
         self.draft, self.local, self.entry = draft, local, entry
         self.rng, self.write = draft.rng, draft.write
         self.boundary = self.rng.choice(entry.boundaries or ["periodic", "dirichlet", "neumann"])
@@ -80,7 +81,8 @@ class _Composer:
     def _prose(self) -> str:
         template = self._opening("@prose_opening")
         opening = self.write(template)
-        phrases, clauses = [], []
+        phrases: list[str] = []
+        clauses: list[str] = []
         share = self.rng.choice([0.0, 0.3, 0.6, 1.0])
         for topic in self._topics():
             attach = self.rng.random() < share
