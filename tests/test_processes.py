@@ -71,7 +71,7 @@ def command(monkeypatch, *words):
 
 def test_the_command_generates_trains_evaluates_and_predicts(tmp_path, monkeypatch, capsys, shipped):
     data, run, out = tmp_path / "data", tmp_path / "run", tmp_path / "u.nc"
-    assert command(monkeypatch, "generate", data, "--equations", "heat", "--samples", 3) == 0
+    assert command(monkeypatch, "generate", data, "--equations", "heat", "--samples", 12) == 0
     assert command(monkeypatch, "train", data, run, "--steps", 1, "--batch-size", 1, "--task", "fixed_future") == 0
     assert command(monkeypatch, "evaluate", data, "--model", run) == 0
     assert "relative_l2" in capsys.readouterr().out

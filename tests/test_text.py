@@ -27,7 +27,9 @@ def test_each_level_holds_its_own_numbers_and_no_others(kind):
         for detail in pt.DETAILS:
             numbers = {name: value for name, value in system.values.items() if isinstance(value, float)}
             stated = [value for name, value in numbers.items() if ("B" if name == "boundary_value" else "C") in detail]
-            assert sorted(number.value for number in find_numbers(pt.describe(system, detail))) == sorted(stated)
+            text = pt.describe(system, detail)
+            found = [number.value for number in find_numbers(text) if text[number.start : number.end] != "one"]
+            assert sorted(found) == sorted(stated)  # "one side" is a phrase, not a value
 
 
 @pytest.mark.parametrize(("kind", "count"), [(pt.Heat, 2), (pt.Burgers, 2), (pt.NavierStokes, 9)])

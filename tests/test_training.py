@@ -8,6 +8,7 @@ import torch
 import pdetext_lib as pt
 from pdetext_lib.files import sole_use
 from pdetext_lib.metrics import relative_l2
+from pdetext_lib.training.loop import Run
 
 TINY = {"steps": 4, "batch_size": 4, "progress": False}
 
@@ -79,11 +80,20 @@ def test_two_plus_two_steps_equal_four(small_heat, tmp_path, model, encoder):
     assert same_weights(pt.train(small_heat, model, encoder, path=tmp_path, watch=interrupt, **TINY), straight)
 
 
-def test_the_best_weights_are_kept_not_the_last(small_heat):
-    model = pt.train(small_heat, "paper", "none", steps=20, learning_rate=0.3, progress=False, batch_size=2)
+def test_the_best_weights_are_kept_not_the_last(small_heat, monkeypatch):
+    step = Run.step
+
+    def spoiled_late(run, batch, progress):
+        loss = step(run, batch, progress)
+        if progress > 0.95:
+            run.network.backbone.decode[-1].bias.data += 5
+        return loss
+
+    monkeypatch.setattr(Run, "step", spoiled_late)
+    model = pt.train(small_heat, "paper", "none", steps=20, progress=False, batch_size=2)
     history = model.history
-    assert model.notes["step"] == history["step"][history["validation"].idxmin()]
-    assert score(model, small_heat, split="validation")["value"] < 1.2 * history["validation"].min()
+    assert model.notes["step"] == history["step"][history["validation"].idxmin()] < 20
+    assert score(model, small_heat, split="validation")["value"] < history["validation"].iloc[-1] / 2
 
 
 def test_divergence_stops_with_its_cause_and_keeps_the_best(small_heat, tmp_path):

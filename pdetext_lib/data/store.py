@@ -56,7 +56,7 @@ class Chunks:
         with self.file(sample).open("rb", buffering=0) as file:
             for frame, target in zip(frames, values, strict=True):
                 file.seek(range(self.shape[1])[frame] * target.nbytes)
-                if file.readinto(target) != target.nbytes:
+                if file.readinto(target.data) != target.nbytes:
                     raise PdeTextError(f"{file.name} is truncated. Run generate again to restore it.")
         return values
 

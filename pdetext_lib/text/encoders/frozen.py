@@ -104,7 +104,8 @@ def _mean_hidden_states(name: str, texts: list[str]) -> Tensor:
     tokenizer, model = hub.load_tokenizer(name), _causal_model(name)
     ids = token_ids(tokenizer, texts, min(LLM_TOKENS, getattr(model.config, "max_position_embeddings", LLM_TOKENS)))
     # Texts of equal length go together, so nothing is padded.
-    by_length, vectors = defaultdict(list), {}
+    by_length = defaultdict(list)
+    vectors: dict[int, Tensor] = {}
     for index, tokens in enumerate(ids):
         by_length[len(tokens)].append(index)
     for indices in by_length.values():

@@ -86,7 +86,7 @@ def _pairs(masked: str) -> list[tuple[int, int, tuple[str, str]]]:
 
 def _clues(entry: Entry, rows: list[Values], wordings: dict[str, list[_Use]]) -> dict[Any, list[str]]:
     """Pairs of words that go with one boundary, or with a narrow band of one parameter's size."""
-    users = defaultdict(set)
+    users: dict[tuple[str, str], set[int]] = defaultdict(set)
     for masked, uses in wordings.items():
         for *_, pair in _pairs(masked):
             users[pair].update(use.row for use in uses)
