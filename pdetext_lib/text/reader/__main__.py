@@ -10,7 +10,7 @@ from pdetext_lib.text.reader.reader import SHIPPED
 from pdetext_lib.text.reader.training import fit, write_examples
 
 
-def main(path: Path = SHIPPED, texts: int = 80_000, epochs: int = 5, seed: int = 0) -> None:
+def main(path: Path = SHIPPED, texts: int = 120_000, epochs: int = 6, seed: int = 0) -> None:
     """Train a reader for the built-in equations on generated text, and save it."""
     schema = builtin_schema()
     examples = write_examples(schema, describe_values, None, MINILM, count=texts, own_share=0.05, seed=seed)
