@@ -18,8 +18,11 @@ def coarse(system: System, frames: Any) -> np.ndarray:
     return system.domain.coarsen(torch.tensor(np.array(frames)), 64).numpy()
 
 
-def py_pde(system: System, start: np.ndarray, backend: str) -> Work:
-    """Explicit Euler at nearly its longest stable step. Compiling happens here and in the warm-up, not in the work."""
+def py_pde(system: System, start: np.ndarray, backend: str, bare: bool) -> Work:
+    """Explicit Euler at nearly its longest stable step.
+
+    The work is a call to `solve`, as users make it, or else the `bare` stepper with all compiling done beforehand.
+    """
     import pde
 
     values, size, bc = system.values, len(start), pypde.condition(system.boundary)
@@ -31,7 +34,16 @@ def py_pde(system: System, start: np.ndarray, backend: str) -> Work:
     else:
         equation = pde.DiffusionPDE(values["diffusivity"], bc=bc)
     field = pde.ScalarField(pypde.grid_of(system, size), start)
-    stepper = pde.EulerSolver(equation, backend=backend).make_stepper(field, dt=0.01 / math.ceil(0.01 / dt))
+    dt = 0.01 / math.ceil(0.01 / dt)
+
+    def solve() -> np.ndarray:
+        storage = pde.MemoryStorage()
+        equation.solve(field, 1, dt, storage.tracker(0.01), backend=backend, solver="euler", adaptive=False)
+        return np.array(storage.data)
+
+    if not bare:
+        return solve
+    stepper = pde.EulerSolver(equation, backend=backend).make_stepper(field, dt=dt)
 
     def work() -> np.ndarray:
         state, frames = field.copy(), [start]

@@ -50,36 +50,45 @@ def _race(name: str, count: int, rivals: dict[str, Any]) -> None:
         compare(f"{name} ({error:.2%})", time, f"{label} ({worst:.2%})", np.mean([seconds(work, 1) for work in works]))
 
 
-def _py_pde(backend: str, grid: int | None, system: System, start: Any, truth: np.ndarray) -> peers.Work:
-    return peers.py_pde(system, on_solver_grid(system, start, 64, grid), backend)
+def _py_pde(backend: str, bare: bool, grid: int | None, system: System, start: Any, truth: np.ndarray) -> peers.Work:
+    return peers.py_pde(system, on_solver_grid(system, start, 64, grid), backend, bare)
 
 
-def _accurate_py_pde(backend: str, system: System, start: Any, truth: np.ndarray) -> peers.Work:
+def _accurate_py_pde(backend: str, bare: bool, system: System, start: Any, truth: np.ndarray) -> peers.Work:
     for grid in (64, 128, 256, 384):
-        work = _py_pde(backend, grid, system, start, truth)
+        work = _py_pde(backend, bare, grid, system, start, truth)
         if worst_error(peers.coarse(system, work()), truth) < ACCURACY:
             break
     return work
 
 
 def heat() -> None:
-    rivals = {f"py-pde {kind}, coarsest accurate grid": partial(_accurate_py_pde, kind) for kind in ("numpy", "numba")}
+    rivals = {
+        f"py-pde {backend}, {'bare stepper' if bare else 'solve'}": partial(_accurate_py_pde, backend, bare)
+        for backend, bare in (("numpy", False), ("numba", False), ("numba", True))
+    }
     _race("heat", 4, rivals)
 
 
 def burgers() -> None:
-    _race("burgers", 4, {"py-pde numba, same grid": partial(_py_pde, "numba", None)})
+    _race("burgers", 4, {"py-pde numba, bare stepper, same grid": partial(_py_pde, "numba", True, None)})
     uncompiled = np.mean([seconds(partial(ours, *case, compile=False), 1) for case in drawn("burgers", 4)])
     print(f"burgers, uncompiled as in small jobs: {uncompiled:.3g} s")
 
 
 def navier_stokes() -> None:
     def best_exponax(flow: pt.NavierStokes, start: Any, truth: np.ndarray) -> peers.Work:
-        """The longest fixed step that is accurate for this very trajectory."""
+        """The longest fixed step that is accurate for this very trajectory.
+
+        exponax dealiases a little differently, so it is held to its own converged answer, not to ours.
+        """
+        state = on_solver_grid(flow, start, 64)
+        own_truth = peers.exponax(flow, state, 12)()
         for steps_per_frame in range(1, 12):
-            work = peers.exponax(flow, on_solver_grid(flow, start, 64), steps_per_frame)
-            if worst_error(peers.coarse(flow, work()), truth) < ACCURACY:
-                break
+            work = peers.exponax(flow, state, steps_per_frame)
+            with np.errstate(all="ignore"):  # too long a step blows up
+                if worst_error(work(), own_truth) < ACCURACY:
+                    break
         return work
 
     _race("navier_stokes", 4, {"exponax ETDRK4": best_exponax})
