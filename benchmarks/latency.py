@@ -1,5 +1,6 @@
 """How long a user waits for the shipped model."""
 
+import itertools
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,12 @@ from benchmarks.timing import compare, seconds
 from pdetext_lib.equations import BUILT_IN
 
 TEXT = "Heat equation, periodic, diffusivity 0.004"
+SHORT = {
+    "heat": TEXT,
+    "burgers": "Burgers, periodic, diffusivity 0.002, advection (0.8, -0.4)",
+    "navier_stokes": "Navier-Stokes, viscosity 1e-5, forcing amplitude 0.05",
+    "shallow_water": "Shallow water with gravity 1.2",
+}
 
 
 def prediction() -> None:
@@ -21,7 +28,13 @@ def prediction() -> None:
         system = kind.draw(rng, "varied")
         text, start = pt.describe(system), pt.solve(system, system.draw_initial(rng, "varied"), times=[0])[0]
         solving = seconds(partial(pt.solve, system, start, times=[system.duration]), 3)
-        compare(f"Sentence to last field, {name}", seconds(partial(model.predict, text, start), 21), "solve", solving)
+        compare(
+            f"Known wording to last field, {name}", seconds(partial(model.predict, text, start), 21), "solve", solving
+        )
+        for kind, wording in (("short", SHORT[name]), ("full", text)):
+            unseen = (wording + " " * count for count in itertools.count(1))
+            waited = seconds(lambda unseen=unseen, start=start: model.predict(next(unseen), start), 21)  # type: ignore[misc]
+            print(f"New {kind} wording: {waited:.3g} s")
     texts = [pt.describe(pt.Burgers.draw(rng, "paper")) for _ in range(100)]
     print(f"100 texts: {seconds(partial(model.predict, texts), 3):.3g} s")
     print(f"101 times: {seconds(partial(model.predict, texts[0], time=np.linspace(0, 1, 101)), 3):.3g} s")

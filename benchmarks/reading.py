@@ -5,7 +5,6 @@ A row holds "text" and its true values. A row without "equation" must be refused
 
 import json
 import math
-import statistics
 import time
 from collections import Counter
 from pathlib import Path
@@ -51,8 +50,6 @@ def compare_speed(reader: Reader) -> None:
     ours, theirs = seconds(reader.read_many, texts), seconds(plain.encode, texts)
     print(f"{len(texts)} descriptions, {torch.get_num_threads()} thread(s): read_many {ours:.2f} s, ", end="")
     print(f"SentenceTransformer.encode {theirs:.1f} s ({theirs / ours:.1f}x)")
-    for kind, text in [("one sentence", "2-D heat, edges pinned to 2e-2, diffusivity 6.7e-3"), ("BCQ", texts[750])]:
-        print(f"read, {kind}: {1000 * statistics.median(seconds(reader.read, text) for _ in range(30)):.0f} ms")
 
 
 def main(*paths: Path, weights: Path = SHIPPED, failures: bool = False, speed: bool = False) -> None:

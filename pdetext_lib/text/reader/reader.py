@@ -4,7 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +63,8 @@ class Reader:
         for index, text in enumerate(texts):
             sharing[mask(text, numbers[index])].append(index)
         readings = {}
-        for masked, tokens, scores in self._score(list(sharing)):
+        scored = [_remembered(self, *sharing)] if len(sharing) == 1 else self._score(list(sharing))
+        for masked, tokens, scores in scored:
             answers, evidence = self._answers(tokens, scores)
             indices = sharing[masked]
             for index, roles in zip(indices, self._roles(scores, [numbers[index] for index in indices]), strict=True):
@@ -132,6 +133,12 @@ class Reader:
         logits = self.head.roles(scores.numbers[:count], scores.dashed[:count], sizes)
         roles = (logits / TEMPERATURE).softmax(-1).tolist()
         return [{index: _plausible(row, self.head.labels.roles) for index, row in enumerate(each)} for each in roles]
+
+
+@lru_cache(maxsize=64)
+def _remembered(reader: Reader, masked: Masked) -> tuple[Masked, Tokens, Scores]:
+    """Editing only a number, the commonest edit, runs neither network again."""
+    return next(reader._score([masked]))
 
 
 @cache
