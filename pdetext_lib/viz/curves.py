@@ -95,7 +95,7 @@ def _losses(histories: Mapping[str, pd.DataFrame]) -> "Figure":
         for column, dash in (("validation", "solid"), ("train", "dot")):
             label = f"{name}, {column}" if name else column
             _line(figure, history["step"], history[column], label, {"color": colour(index), "dash": dash})
-    return figure.update_xaxes(title="step").update_yaxes(title="loss", type="log")
+    return figure.update_xaxes(title="step").update_yaxes(title="loss", type="log", dtick="D2")
 
 
 def _line(figure: "Figure", x: pd.Series, y: pd.Series, name: str, line: dict[str, str], panel: int = 0) -> None:

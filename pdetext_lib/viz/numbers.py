@@ -66,5 +66,5 @@ def plot_speed(speed: pd.DataFrame) -> "Figure":
                 col=index % 4 + 1,
                 **style,
             )
-    figure.update_xaxes(type="log", title="CPU milliseconds").update_yaxes(**LOG_AXIS)
+    figure.update_xaxes(type="log", dtick="D2", title="CPU milliseconds").update_yaxes(**LOG_AXIS)
     return figure.update_yaxes(title="Relative L2 error", col=1)

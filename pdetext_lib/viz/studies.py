@@ -63,7 +63,9 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
 def plot_study_rollouts(curves: pd.DataFrame) -> "Figure":
     """`Study.rollouts()` as the paper's Figure 13: the mean over seeds, in a band of one standard deviation."""
     if curves.empty:
-        return new_figure("Rollout error", [NOT_RUN]).update_layout(height=130)
+        return new_figure("Rollout error", [NOT_RUN]).update_layout(
+            height=130, xaxis_visible=False, yaxis_visible=False
+        )
     if curves.duplicated(["data", "encoder", "pretrain", "seed", "equation", "step"]).any():
         raise PdeTextError("These runs differ in more than data, encoder, pretrain and seed. Keep one setting's rows.")
     curves = curves.assign(variant=curves["encoder"].replace("none", "no text"))
