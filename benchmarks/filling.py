@@ -3,6 +3,7 @@
 Every number in each description is masked at once. The two frames are the first and a random later one.
 """
 
+import re
 import sys
 import time
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 import pdetext_lib as pt
 from benchmarks.shipped import varied_suite
-from pdetext_lib.text.numbers import BLANK, PLACEHOLDER, mask_numbers
+from pdetext_lib.text.numbers import BLANK
 
 ABSOLUTE = ("advection_x", "advection_y", "boundary_value")
 
@@ -21,10 +22,7 @@ def main(split: str = "test", cases: str = "50") -> None:
     texts, chosen = data.descriptions("BC"), data.parameters.iloc[data.split(split)]
     for sample in chosen.groupby("equation").head(int(cases)).index:
         truth, frame, start = data.rows[sample], int(rng.integers(10, 101)), time.perf_counter()
-        text, (before, after) = (
-            mask_numbers(texts[sample])[0].replace(PLACEHOLDER, BLANK),
-            data.frames(sample, [0, frame]),
-        )
+        text, (before, after) = re.sub(r"-?\d(?:[\d.e-]*\d)?", BLANK, texts[sample]), data.frames(sample, [0, frame])
         try:
             filled = model.fill(text, before=before, after=after, time=data.times[sample, frame])
         except pt.PdeTextError as error:

@@ -109,6 +109,18 @@ def test_bad_input_is_refused_even_with_extrapolate(shipped, change, cause):
         shipped.predict(**{"text": HEAT} | change, extrapolate=True)
 
 
+@pytest.mark.parametrize(
+    "height",
+    [lambda x, y: 1 + 0.5 * (x + 0 * y < 0), lambda x, y: 1.0 + ((abs(x) - 1) ** 2 + y**2 < 0.25)],
+    ids=["straight dam", "two dams"],
+)
+def test_shallow_water_knows_only_round_dams(shipped, height):
+    with pytest.raises(pt.PdeTextError, match="round"):
+        shipped.predict("Shallow water, gravity 1", height)
+    later = pt.solve(pt.ShallowWater(), lambda x, y: 1.0 + ((x - 0.8) ** 2 + (y + 0.6) ** 2 < 0.3), times=[0.5, 1])
+    assert error(shipped.predict("Shallow water, gravity 1", later[0], 0.5), later[1]) < 0.02
+
+
 def test_fill_recovers_a_diffusivity(shipped, heat):
     filled = shipped.fill("Heat equation, periodic, diffusivity [??]", before=heat[0], after=heat[-1], time=1.0)
     low, high = filled.intervals["diffusivity"]

@@ -17,11 +17,28 @@ REMEDY = "Pass extrapolate=True to try it anyway."
 
 
 def statistics(frames: np.ndarray) -> np.ndarray:
-    """The lowest value, highest value, spread and roughness of (..., x, y, channel), as (..., 4, channel)."""
+    """The lowest value, highest value, spread, roughness and asymmetry of (..., x, y, channel), as (..., 5, channel)."""
     spread = frames.std((-3, -2), dtype=float)
     steps = sum(np.square(np.diff(frames, axis=axis), dtype=float).mean((-3, -2)) for axis in (-3, -2))
     roughness = np.sqrt(steps) / np.maximum(spread, 1e-30)
-    return np.stack([frames.min((-3, -2)), frames.max((-3, -2)), spread, roughness], -2)
+    return np.stack([frames.min((-3, -2)), frames.max((-3, -2)), spread, roughness, asymmetry(frames)], -2)
+
+
+def asymmetry(frames: np.ndarray) -> np.ndarray:
+    """The share of the squared slope that does not point at the best common centre: 0 for a round shape."""
+    planes = np.moveaxis(frames, -1, -3).astype(float)
+    along_x, along_y = np.gradient(planes, axis=(-2, -1))
+    x, y = (index - index.mean() for index in np.indices(planes.shape[-2:]))
+
+    def total(field: np.ndarray) -> np.ndarray:
+        return field.sum((-2, -1), keepdims=True)
+
+    xx, xy, yy, turn = total(along_x**2), total(along_x * along_y), total(along_y**2), along_x * y - along_y * x
+    first, second = total(along_x * turn), -total(along_y * turn)
+    determinant = xx * yy - xy**2 + 1e-6 * (xx + yy) ** 2 + 1e-300  # a straight front has no centre
+    x, y = x - (xy * first + xx * second) / determinant, y - (yy * first + xy * second) / determinant
+    across = (along_x * y - along_y * x) ** 2 / (x**2 + y**2 + 1e-9)
+    return (total(across) / (xx + yy + 1e-300))[..., 0, 0]
 
 
 def allowed(span: Range) -> Range:
@@ -84,7 +101,8 @@ class Scope:
                 )
 
     def check_state(self, state: np.ndarray) -> None:
-        (low, high, spread, roughness), least, most = statistics(state), np.array(self.least), np.array(self.most)
+        low, high, spread, roughness, unround = statistics(state)
+        least, most = np.array(self.least), np.array(self.most)
         slack = 0.25 * (most[1] - least[0]) + 1e-6 * abs(most[1])
         if (outside := (low < least[0] - slack) | (high > most[1] + slack)).any():
             i = outside.argmax()
@@ -100,6 +118,8 @@ class Scope:
             )
         if (roughness > 2.5 * most[3] + 0.1).any():
             raise PdeTextError(f"The state is far rougher from cell to cell than any in training. Smooth it. {REMEDY}")
+        if (unround > 2 * most[4] + 0.05).any():
+            raise PdeTextError(f"Every state in training was round about one centre, and this one is not. {REMEDY}")
 
     def leads(self, times: np.ndarray, task: str, extrapolate: bool) -> np.ndarray:
         """Times as fractions of a trajectory, if a model of this task can reach them."""
