@@ -106,7 +106,7 @@ def latency(page: Page, opening: str, digits: str) -> float:
 
 def photograph(page: Page) -> None:
     page.get_by_label("Initial state").select_option("Random 4")
-    enter(page, "Burgers' equation on a periodic square: advection (0.8, -0.5), diffusivity 2e-3")
+    enter(page, "Burgers' equation with periodic walls, advection (0.8, -0.5), diffusivity 2e-3")
     page.wait_for_function(SOLVED)
     page.wait_for_timeout(3000)
     image = Image.open(io.BytesIO(page.locator(".jp-OutputArea-output .widget-vbox").screenshot()))

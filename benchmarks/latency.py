@@ -31,10 +31,10 @@ def prediction() -> None:
         compare(
             f"Known wording to last field, {name}", seconds(partial(model.predict, text, start), 21), "solve", solving
         )
-        for kind, wording in (("short", SHORT[name]), ("full", text)):
+        for length, wording in (("short", SHORT[name]), ("full", text)):
             unseen = (wording + " " * count for count in itertools.count(1))
             waited = seconds(lambda unseen=unseen, start=start: model.predict(next(unseen), start), 21)  # type: ignore[misc]
-            print(f"New {kind} wording: {waited:.3g} s")
+            print(f"New {length} wording: {waited:.3g} s")
     texts = [pt.describe(pt.Burgers.draw(rng, "paper")) for _ in range(100)]
     print(f"100 texts: {seconds(partial(model.predict, texts), 3):.3g} s")
     print(f"101 times: {seconds(partial(model.predict, texts[0], time=np.linspace(0, 1, 101)), 3):.3g} s")

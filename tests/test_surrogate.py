@@ -5,6 +5,7 @@ import pytest
 
 import pdetext_lib as pt
 from pdetext_lib.surrogate.storage import SHIPPED
+from pdetext_lib.viz.explorer.choices import examples
 
 HEAT = "Heat equation, periodic, diffusivity 0.004"
 
@@ -154,3 +155,7 @@ def test_fill_refuses_frames_that_no_value_explains(shipped, heat):
             shipped.fill(text, before=heat[0], after=after, time=1)
     with pytest.raises(pt.PdeTextError, match="in place of"):
         shipped.fill(HEAT, before=heat[0], after=heat[-1], time=1)
+
+
+def test_every_example_in_the_explorer_predicts(shipped):
+    assert all(np.isfinite(shipped.predict(text, time=0.1)).all() for text in examples(shipped))

@@ -17,7 +17,7 @@ REMEDY = "Pass extrapolate=True to try it anyway."
 
 
 def statistics(frames: np.ndarray) -> np.ndarray:
-    """The lowest value, highest value, spread, roughness and asymmetry of (..., x, y, channel), as (..., 5, channel)."""
+    """The lowest and highest value, spread, roughness and asymmetry of (..., x, y, channel), as (..., 5, channel)."""
     spread = frames.std((-3, -2), dtype=float)
     steps = sum(np.square(np.diff(frames, axis=axis), dtype=float).mean((-3, -2)) for axis in (-3, -2))
     roughness = np.sqrt(steps) / np.maximum(spread, 1e-30)

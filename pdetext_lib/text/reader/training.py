@@ -87,14 +87,16 @@ def fit(
     batch: int,
     seed: int,
     start: Head | None = None,
+    polish: bool = False,
     progress: bool = False,
 ) -> Reader:
     """Embed each text once, then train the head on those embeddings.
 
-    The first epoch sees every text, and each later one the share `review` of them.
+    The first epoch sees every text, and each later one the share `review` of them. To `polish` is to keep `start`'s
+    labels and take small steps.
     """
     tokenizer, encoder = load_encoder(language_model)
-    labels = Labels.of(examples)
+    labels = start.labels if start and polish else Labels.of(examples)
     targets = _targets(examples, labels, tokenizer)
     context = _embed(encoder, [target.tokens for target in targets], progress)
     rng = np.random.default_rng(seed)
@@ -118,7 +120,8 @@ def fit(
             torch.nn.utils.clip_grad_norm_(head.parameters(), 2.0)
             done += len(indices) / sum(sizes)
             for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * min(done / 0.03, 1, (1.001 - done) / 0.7)
+                share = min(done / 0.03, 1, (1.001 - done) / 0.7) * (0.15 if polish else 1)
+                optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * share
                 optimizer.step()
             losses[indices] = mistakes.detach().numpy()
             bar.set_postfix(loss=losses.mean(), refresh=False)
