@@ -30,7 +30,7 @@ lint: setup
 
 # nbval reruns what papermill executed, so the second pass reuses the stored data and models.
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 	scratch=$$(mktemp -d) && trap 'rm -rf $$scratch' EXIT && export PDETEXT_HOME=$$scratch OMP_NUM_THREADS=1 && \
 	basename -a $(NOTEBOOKS) | xargs -P 2 -I {} \
 		$(BIN)/papermill notebooks/{} $$scratch/{} -p profile smoke --no-progress-bar && \
