@@ -33,7 +33,6 @@ def heat():
         (pt.NavierStokes(1e-5, 0.05), None, 0.07),
         (pt.ShallowWater(1.0), None, 0.005),
     ],
-    ids=repr,
 )
 def test_predictions_match_the_solver(shipped, system, initial, bound):
     truth = pt.solve(system, initial, times=np.array([0, 0.013, 0.37, 1]) * system.duration)
