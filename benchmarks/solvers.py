@@ -65,7 +65,7 @@ def _accurate_py_pde(backend: str, bare: bool, system: System, start: Any, truth
 def heat() -> None:
     rivals = {
         f"py-pde {backend}, {'bare stepper' if bare else 'solve'}": partial(_accurate_py_pde, backend, bare)
-        for backend, bare in (("numpy", False), ("numba", False), ("numba", True))
+        for backend, bare in (("numpy", False), ("numba", True))
     }
     _race("heat", 4, rivals)
 

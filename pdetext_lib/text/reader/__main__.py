@@ -19,8 +19,7 @@ def polished(reader: Reader, texts: int, seed: int) -> Reader:
     vectors = [example for example in pool if VECTOR.search(example.text) and len(example.text) < 160]
     short = [example for example in pool if len(example.text) < 90]
     chosen = pool[::20] + short[::3] + 2 * vectors
-    options = {"epochs": 2, "review": 0.6, "batch": 48, "seed": seed}
-    return fit(reader.schema, chosen, MINILM, **options, start=reader.head, polish=True)  # type: ignore[arg-type]
+    return fit(reader.schema, chosen, MINILM, epochs=2, review=0.6, batch=48, seed=seed, start=reader.head, polish=True)
 
 
 def main(path: Path = SHIPPED, texts: int = 120_000, epochs: int = 6, seed: int = 0) -> None:
