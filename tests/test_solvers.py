@@ -113,17 +113,31 @@ def test_navier_stokes_advects_with_the_stated_velocity():
 
 
 def test_navier_stokes_is_fourth_order_in_time():
-    def end(steps):
-        flow, times = pt.NavierStokes(1e-3, 0.1), np.linspace(0, 0.4, steps + 1)
-        return pt.solve(
-            flow,
-            lambda x, y: 4 * np.sin(2 * np.pi * x) + 4 * np.sin(4 * np.pi * y),
-            times=times,
-            resolution=16,
-            grid=16,
-        )[-1]
+    def start(x, y):
+        return 4 * np.sin(2 * np.pi * x) + 4 * np.sin(4 * np.pi * y)
 
-    assert np.log2(worst(end(8), end(64)) / worst(end(16), end(64))) == pytest.approx(4, abs=0.4)
+    def film(refinement):
+        job = Job(np.linspace(0, 0.4, 38), 16, refinement)  # most frames fall between steps
+        return solve_batch([pt.NavierStokes(1e-3, 0.1)], [start], job, grid=16)[0][..., 0]
+
+    assert np.log2(worst(film(2), film(16)) / worst(film(4), film(16))) == pytest.approx(4, abs=0.4)
+
+
+@pytest.mark.parametrize("viscosity", [0, 1e-5, 1e-4, 1e-3, 0.05])
+def test_navier_stokes_frames_between_steps_follow_a_decaying_mode(viscosity):
+    times = np.linspace(0, 0.5, 24)
+    w = pt.solve(pt.NavierStokes(viscosity, 0), lambda x, y: 0.1 * np.cos(40 * np.pi * x), times=times, grid=64)
+    exact = 0.1 * np.cos(40 * np.pi * w.x) * np.exp(-viscosity * (40 * np.pi) ** 2 * w.time)
+    assert abs(w - exact).max() < 5e-4
+
+
+@pytest.mark.parametrize(("resolution", "grid"), [(9, 36), (48, 48), (16, 64)])
+def test_navier_stokes_samples_any_resolution_from_its_grid(resolution, grid):
+    def wave(x, y):
+        return np.cos(2 * np.pi * (7 * x - 11 * y) + 1)
+
+    w = pt.solve(pt.NavierStokes(0, 0), wave, times=[0.1], resolution=resolution, grid=grid)[0]
+    np.testing.assert_allclose(w, wave(w.x, w.y), atol=1e-4)  # a single mode is steady
 
 
 def test_navier_stokes_is_converged_in_time():

@@ -5,8 +5,9 @@ advection term is Im((∂x − i∂y)² W²) / 2, which costs two transforms ins
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -19,13 +20,14 @@ from pdetext_lib.equations.schema import Entry
 from pdetext_lib.equations.system import Job, System, Values
 from pdetext_lib.errors import check_number
 from pdetext_lib.numerics.grids import Domain, per_sample
-from pdetext_lib.numerics.marching import march
+from pdetext_lib.numerics.marching import Outlook, march_past
 from pdetext_lib.numerics.random_fields import Field, gaussian_field
 
 PAPER_VISCOSITIES = (1e-8, 5e-8, 1e-7, 1e-6, 5e-6, 1e-5, 5e-5)
 PAPER_AMPLITUDES = (0.001, 0.005, 0.01, 0.05, 0.1)
 COURANT = 2.8  # RK4 is stable to 2.83
-LONGEST_STEP = 0.1
+LONGEST_STEP = (0.1, 0.25)  # for viscous flows, and for the rest
+SMOOTH = 1.5  # viscous e-foldings of the finest mode that a frame may be interpolated across
 
 
 @dataclass(frozen=True)
@@ -102,42 +104,50 @@ class NavierStokes(System):
         phase = (turn[:, None] * turn).to(to_velocity)
         viscosity = per_sample([s.viscosity for s in systems], states, 2)
         amplitude = per_sample([s.forcing_amplitude for s in systems], states, 0)
-        padded = to_velocity.new_zeros(states.shape)
+        forcing, damping = amplitude * (0.5 - 0.5j), -viscosity * k2
+        complex_damping = damping.to(phase.dtype)
+        # Each axis is transformed only where it holds modes. Rows a power of two apart would contend for the cache.
+        modes = phase.new_zeros(len(states), len(k), size)
+        rows = phase.new_zeros(len(states), size, size + 8)[..., :size]
+        smooth_for = np.array([SMOOTH / max(s.viscosity * (2 * np.pi * top) ** 2, 1e-9) for s in systems])
+        longest = states.new_tensor(smooth_for.clip(*LONGEST_STEP))
 
-        def in_space(modes: Tensor, factor: Tensor) -> Tensor:
-            torch.mul(modes, factor, out=padded[:, : len(k), : len(k)])
-            return torch.fft.ifft2(padded, norm="forward")
+        def velocity_of(w: Tensor) -> Tensor:
+            torch.mul(w, to_velocity, out=modes[..., : len(k)])
+            rows[:, : len(k)] = torch.fft.ifft(modes, norm="forward")
+            return torch.fft.ifft(rows, dim=1, norm="forward")
 
-        def tendency(w: Tensor) -> Tensor:
-            velocity = in_space(w, to_velocity)
-            half = torch.fft.fft2(velocity.mul_(velocity))[:, top : 3 * top + 1, top : 3 * top + 1] * to_tendency
+        def tendency(velocity: Tensor) -> Tensor:
+            kept = slice(top, 3 * top + 1)
+            half = torch.fft.fft(torch.fft.fft(velocity.mul_(velocity), dim=1)[:, kept])[..., kept] * to_tendency
             half[:, top + 1, top + 1] += forcing
             return half.flip(1, 2).conj_physical_().add_(half)
 
-        def rate(w: Tensor) -> Tensor:
-            velocity = torch.view_as_real(in_space(w, to_velocity).mul_(phase)).abs_()
-            speed = (velocity[..., 0] + velocity[..., 1]).amax((1, 2)) + amplitude.abs() * LONGEST_STEP
-            return job.refinement * (speed * k[-1] / COURANT).clamp(min=0.999 / LONGEST_STEP)
+        def look(w: Tensor) -> Outlook:
+            velocity = velocity_of(w)
+            parts = torch.view_as_real(velocity.mT * phase).abs_()  # the transform leaves its result transposed
+            speed = (parts[..., 0] + parts[..., 1]).amax((1, 2)) + amplitude.abs() * longest / 4
+            rate, first = torch.maximum(speed * k[-1] / COURANT, 1 / longest), tendency(velocity)
+            return Outlook(torch.addcmul(first, complex_damping, w), job.refinement * rate, partial(step, w, first))
 
-        def stepper(steps: Tensor) -> Callable[[Tensor], Tensor]:
-            dt = steps.view(-1, 1, 1)
-            decay = torch.exp(-viscosity * dt / 2 * k2).to(phase.dtype)
+        def step(w: Tensor, first: Tensor, dt: Tensor) -> Tensor:
+            half_dt = dt.view(-1, 1, 1) / 2
+            decay, half_dt = torch.exp(half_dt * damping).to(phase.dtype), half_dt.to(phase.dtype)
+            middle, first = decay * w, decay * first
+            second = tendency(velocity_of(torch.addcmul(middle, first, half_dt)))
+            third = tendency(velocity_of(torch.addcmul(middle, second, half_dt)))
+            fourth = tendency(velocity_of(torch.addcmul(middle, third, half_dt, value=2).mul_(decay)))
+            inner = middle.addcmul_(first.add_(second.add_(third), alpha=2), half_dt, value=1 / 3)
+            return inner.mul_(decay).addcmul_(fourth, half_dt, value=1 / 3)
 
-            def step(w: Tensor) -> Tensor:
-                middle, first = decay * w, tendency(w).mul_(decay)
-                second = tendency(torch.addcmul(middle, first, half_dt))
-                third = tendency(torch.addcmul(middle, second, half_dt))
-                fourth = tendency(torch.addcmul(middle, third, half_dt, value=2).mul_(decay))
-                inner = middle.addcmul_(first.add_(second.add_(third), alpha=2), half_dt, value=1 / 3)
-                return inner.mul_(decay).addcmul_(fourth, half_dt, value=1 / 3)
-
-            half_dt = (dt / 2).to(phase.dtype)
-            return step
-
-        def observe(w: Tensor) -> Tensor:
-            field = cls.domain.coarsen(in_space(w, phase.new_ones(())), job.resolution)
-            return (field * cls.domain.coarsen(phase, job.resolution)).real
-
-        forcing = amplitude * (0.5 - 0.5j)
         start = torch.fft.fft2(states * phase.conj(), norm="forward")[:, : len(k), : len(k)]
-        return march((start + start.flip(1, 2).conj()) / 2, job.times, rate, stepper, observe)
+        observe = partial(_at_points, size=job.resolution)
+        return march_past((start + start.flip(1, 2).conj()) / 2, job.times, look, observe, smooth_for)
+
+
+def _at_points(modes: Tensor, size: int) -> Tensor:
+    """Centred modes as a field on `size` points a side, where modes that differ by `size` coincide."""
+    top = modes.shape[-1] // 2
+    aligned = torch.nn.functional.pad(modes, (-top % size, -(top + 1) % size) * 2)
+    folded = torch.view_as_real(aligned).unflatten(1, (-1, size)).sum(1).unflatten(2, (-1, size)).sum(2)
+    return torch.fft.ifft2(torch.view_as_complex(folded), norm="forward").real

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -29,19 +30,70 @@ def march(
     for start, end in pairwise(times):
         remaining = np.full(len(state), end - start)
         while remaining.any():
-            needed = rate(state).cpu().numpy().astype(float)
-            if not (needed * (times[-1] - start) < MAX_STEPS).all():
-                raise PdeTextError(
-                    f"This system would need over {MAX_STEPS:,} time steps, or has blown up. "
-                    "Use a shorter time, smaller coefficients or a smaller initial state."
-                )
+            needed = _affordable(rate(state), times[-1] - start)
             steps = np.maximum(np.ceil(remaining * needed), 1)
             dt, taken, done = remaining / steps, np.minimum(steps, steps_per_check), 0
             for count in np.unique(taken):
-                step = stepper(torch.as_tensor(dt * (taken >= count), dtype=state.real.dtype, device=state.device))
+                step = stepper(_like(state, dt * (taken >= count)))
                 for _ in range(int(count - done)):
                     state = step(state)
                 done = count
             remaining = dt * (steps - taken)
         frames.append(observe(state))
     return torch.stack(frames, 1)
+
+
+class Outlook(NamedTuple):
+    """What a scheme's first stage tells of a state."""
+
+    slope: Tensor  # its time derivative
+    rate: Tensor  # the steps that each sample needs per unit time
+    step: Callable[[Tensor], Tensor]  # from step lengths to the next state
+
+
+def march_past(
+    state: Tensor,
+    times: np.ndarray,
+    look: Callable[[Tensor], Outlook],
+    observe: Callable[[Tensor], Tensor],
+    smooth_for: np.ndarray,
+) -> Tensor:
+    """Like `march`, for schemes whose steps are about as long as a frame: it steps past frames and interpolates them.
+
+    A cubic must follow each sample for its `smooth_for` time. A longer step stops at the next frame.
+    """
+    first = observe(state)
+    frames = first.new_empty(len(state), len(times) - 1, *first.shape[1:])
+    now, upcoming, stops = np.zeros(len(state)), np.zeros(len(state), int), np.append(times[1:], np.inf)
+    before = look(state)
+    while (now < times[-1]).any():
+        longest = now + 1 / _affordable(before.rate, times[-1] - now)
+        end = np.minimum(longest, np.maximum(stops[upcoming], now + smooth_for)).clip(max=times[-1])
+        reached = before.step(_like(state, end - now))
+        after = look(reached)
+        while len(due := np.flatnonzero(stops[upcoming] <= end)):
+            since, until, dt = (stops[upcoming] - now)[due], (end - stops[upcoming])[due], (end - now)[due]
+            hermite = [(dt + 2 * since) * until**2, (dt + 2 * until) * since**2, dt * since * until**2]
+            weights = _like(state, np.array([*hermite, -dt * until * since**2]) / dt**3).to(state.dtype)
+            rows = due if len(due) < len(state) else slice(None)
+            between = torch.zeros_like(state[rows])
+            for weight, part in zip(weights, (state, reached, before.slope, after.slope), strict=True):
+                between.addcmul_(part[rows], weight.view(-1, *[1] * (state.ndim - 1)))
+            frames[due, upcoming[due]] = observe(between)
+            upcoming[due] += 1
+        state, before, now = reached, after, end
+    return frames
+
+
+def _affordable(rate: Tensor, duration: float | np.ndarray) -> np.ndarray:
+    needed = rate.cpu().numpy().astype(float)
+    if not (needed * duration < MAX_STEPS).all():
+        raise PdeTextError(
+            f"This system would need over {MAX_STEPS:,} time steps, or has blown up. "
+            "Use a shorter time, smaller coefficients or a smaller initial state."
+        )
+    return needed
+
+
+def _like(state: Tensor, values: np.ndarray) -> Tensor:
+    return torch.as_tensor(values, dtype=state.real.dtype, device=state.device)
