@@ -7,7 +7,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import torch
 
 import pdetext_lib as pt
 from pdetext_lib.text.reader import Reading
@@ -121,7 +120,7 @@ def test_newer_text_ends_older_work_and_skips_what_came_between(model, monkeypat
         asked.append(text)
         while text == WEAK:
             started.set()
-            torch.zeros(1)
+            predict(text, *arguments, **options)
         return predict(text, *arguments, **options)
 
     session = Session({"": model}, None, pictures.append, lambda: None)

@@ -11,7 +11,7 @@ from pdetext_lib.equations import DETAILS, builtin_schema, describe_values, draw
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.schema import Entry
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.text.hub import MINILM, load_encoder
+from pdetext_lib.text.hub import MINILM, load_quick_encoder
 from pdetext_lib.text.numbers import find_numbers
 from pdetext_lib.text.reader import Reader, shipped_reader, train_reader
 from pdetext_lib.text.reader.decoding import decode
@@ -148,8 +148,8 @@ def test_read_many_names_the_faulty_text(reader):
 
 
 def test_the_language_model_runs_once_for_each_wording(reader):
-    seen = []
-    with load_encoder(MINILM)[1].register_forward_hook(lambda _, __, out: seen.append(len(out.last_hidden_state))):
+    seen, language_model = [], load_quick_encoder(MINILM)[1]
+    with language_model.register_forward_hook(lambda _, __, out: seen.append(len(out.last_hidden_state))):
         readings = reader.read_many([f"heat, periodic, diffusivity {n}e-5" for n in range(100, 600)])
     assert seen == [1]
     assert readings[-1].values["diffusivity"] == 599e-5

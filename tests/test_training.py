@@ -139,6 +139,16 @@ def test_input_output_pairs_train(tmp_path):
     assert score(pt.train(data, encoder="none", steps=30, batch_size=4, progress=False), data)["value"] < 0.03
 
 
+def test_a_boundary_that_only_held_out_samples_have_is_scored_but_not_predicted():
+    data = pt.generate("varied", "heat", 10, resolution=16, frames=3, progress=False)
+    model = pt.train(data, steps=2, progress=False)
+    (held_out,) = data.split("validation")
+    assert data.rows[held_out]["boundary"] not in model.scopes["heat"].entry.boundaries
+    assert np.isfinite(pt.evaluate(model, data, split="validation")["value"]).all()
+    with pytest.raises(pt.PdeTextError, match="never learned heat with a periodic boundary"):
+        model.predict(data.descriptions()[held_out])
+
+
 def test_a_fixed_task_reaches_only_its_own_times(small_heat):
     model, text = pt.train(small_heat, "paper", "tokenizer", "next_step", **TINY), small_heat.descriptions()[0]
     one, two = model.predict(text, small_heat.fields[0, 0], [0.2, 0.4])

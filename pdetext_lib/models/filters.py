@@ -72,9 +72,10 @@ class Filters(nn.Module):
         x = (torch.arange(nx, device=field.device)[:, None] + shifts[..., 0]) / nx
         y = (torch.arange(ny, device=field.device) + shifts[..., 1]) / ny
         where = torch.stack([y - y.detach().floor(), x - x.detach().floor()], -1)
-        return _sample(fine, 2 * where - 1)
+        # Kept out of compiled code here, since a decorator would import the compiler with this module.
+        sample = torch.compiler.disable(_sample) if torch.compiler.is_compiling() else _sample
+        return sample(fine, 2 * where - 1)
 
 
-@torch.compiler.disable
 def _sample(fine: Tensor, where: Tensor) -> Tensor:
     return F.grid_sample(fine, where, align_corners=True)

@@ -1,6 +1,7 @@
 """Where tensors live, and when their code is compiled."""
 
 import platform
+import warnings
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -24,6 +25,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     """`torch.compile`, running the plain function from then on if there is no working compiler."""
     from torch._dynamo.exc import BackendCompilerFailed
 
+    warnings.filterwarnings("ignore", "Torchinductor does not support code generation for complex")
     current = torch.compile(function, **options)
 
     def call(*arguments: Any) -> Any:

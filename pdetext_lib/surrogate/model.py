@@ -105,7 +105,8 @@ class Surrogate:
             raise PdeTextError(f"{len(texts)} texts at {len(times)} times are past the limit of {MAX_VALUES:,} values.")
         leads = np.array([scope.leads(times, self.settings["task"], extrapolate) for scope in scopes])
         states = np.array([self.checked_state(initial, values, extrapolate) for values in used], np.float32)
-        fields = self.evolve(torch.from_numpy(states), features, leads, [values["equation"] for values in used])
+        with torch.inference_mode():
+            fields = self.evolve(torch.from_numpy(states), features, leads, [values["equation"] for values in used])
         if not torch.isfinite(fields).all():
             raise PdeTextError("The prediction diverged. Stay nearer the trained values, amplitudes and times.")
 
@@ -174,7 +175,8 @@ class Surrogate:
         texts = [texts[sample] for sample in samples]
         if not isinstance(encoder, Parameters):
             return encoder.prepare(texts), rows
-        rows = [self.assume(reading) for reading in self._readings(texts)] if encoder.needs_text else rows
+        if encoder.needs_text:  # a held-out sample is scored even if training lacked its boundary
+            rows = [self.assume(reading) for reading in self._readings(texts, any_boundary=True)]
         return encoder.tabulate(rows), rows
 
     def stride(self, equation: str) -> float:
@@ -196,11 +198,13 @@ class Surrogate:
             if hop:
                 states = self.network.hop(states, condition.at(strides * (hops.max(1) >= hop)))
             rows, columns = np.nonzero(hops == hop)
+            if not len(rows):
+                continue
             last = np.where(rest[rows, columns] > 1e-6, rest[rows, columns], 0)
             fields[rows, columns] = self.network.hop(states[rows], condition.rows(rows).at(last)).cpu()
         return fields
 
-    def _readings(self, texts: list[str]) -> list[Reading]:
+    def _readings(self, texts: list[str], any_boundary: bool = False) -> list[Reading]:
         if not self.reader:
             raise PdeTextError(
                 "This model has no reader of values. Train with encoder='numeric' on data described by an equation "
@@ -210,7 +214,8 @@ class Surrogate:
         for reading in readings:
             if (equation := reading.values["equation"]) not in self.scopes:
                 raise PdeTextError(f"This model never learned {equation}, only: {', '.join(self.scopes)}.")
-            self.scopes[equation].check_boundary(self.assume(reading))
+            if not any_boundary:
+                self.scopes[equation].check_boundary(self.assume(reading))
         return readings
 
     def _evaluated(self, function: Any, values: Values) -> np.ndarray:

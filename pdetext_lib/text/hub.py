@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.numerics.device import fast_dtype
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 SMOLLM = "HuggingFaceTB/SmolLM2-135M"
@@ -72,3 +73,9 @@ def load_network(name: str, dtype: torch.dtype | str = torch.float32) -> Any:
 def load_encoder(name: str) -> tuple[Any, Any]:
     """The tokenizer and one frozen float32 model, shared by the whole process."""
     return load_tokenizer(name), load_network(name)
+
+
+@cache
+def load_quick_encoder(name: str) -> tuple[Any, Any]:
+    """The same in this CPU's fastest precision, which is ample for telling words apart."""
+    return load_tokenizer(name), load_network(name, fast_dtype(torch.device("cpu")))

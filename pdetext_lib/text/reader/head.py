@@ -48,7 +48,7 @@ class Head(nn.Module):
         """`context` holds the language model's embeddings of `tokens`."""
         ids, grams = stack([each.ids for each in tokens]), stack([each.grams for each in tokens])
         padding = grams[..., 0] == 0
-        embedded = torch.cat([_normal(context), _normal(self.vocabulary[ids]).to(context.dtype)], dim=-1)
+        embedded = torch.cat([_normal(context.float()), _normal(self.vocabulary[ids].float())], dim=-1)
         x = self.project(embedded) + self.spelling(self.grams(grams.flatten(0, 1)).unflatten(0, ids.shape))
         kinds = stack([each.kinds for each in tokens])
         x = self._drop(x + self.kinds(kinds)) * ~padding[..., None]

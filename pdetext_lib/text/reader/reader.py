@@ -14,7 +14,7 @@ import torch
 
 from pdetext_lib.equations.schema import Schema, schema_from_json, schema_to_json
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.text.hub import load_encoder
+from pdetext_lib.text.hub import load_quick_encoder
 from pdetext_lib.text.numbers import Number, find_numbers
 from pdetext_lib.text.reader.decoding import Options, decode
 from pdetext_lib.text.reader.head import Head, Scores
@@ -94,7 +94,7 @@ class Reader:
             if config["format"] != FORMAT:
                 raise PdeTextError(f"{path} has reader format {config['format']}, not {FORMAT}. Upgrade pdetext.")
             with torch.random.fork_rng(devices=[]):
-                head = Head(load_encoder(config["language_model"])[1], Labels.from_json(config))
+                head = Head(load_quick_encoder(config["language_model"])[1], Labels.from_json(config))
             head.load_state_dict(safetensors.torch.load_file(path))
             return cls(schema_from_json(config["schema"]), config["language_model"], head)
         except (OSError, KeyError, TypeError, ValueError, RuntimeError, safetensors.SafetensorError) as error:
@@ -102,7 +102,7 @@ class Reader:
 
     @torch.no_grad()
     def _score(self, texts: list[Masked]) -> Iterator[tuple[Masked, Tokens, Scores]]:
-        tokenizer, language_model = load_encoder(self.language_model)
+        tokenizer, language_model = load_quick_encoder(self.language_model)
         tokens = tokenize(tokenizer, texts) if texts else []
         limit = token_limit(tokenizer)
         if (longest := max((len(each.ids) for each in tokens), default=0)) > limit:

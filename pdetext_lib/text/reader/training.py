@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 
 from pdetext_lib.equations.schema import Schema
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.text.hub import MINILM, full_name, load_encoder
+from pdetext_lib.text.hub import MINILM, full_name, load_quick_encoder
 from pdetext_lib.text.numbers import find_numbers
 from pdetext_lib.text.reader.head import Head
 from pdetext_lib.text.reader.labels import UNSTATED, Example, Labels
@@ -69,7 +69,7 @@ def write_examples(
     seed: int,
 ) -> list[Example]:
     rng = random.Random(seed)
-    vocabulary = load_encoder(language_model)[0].get_vocab()
+    vocabulary = load_quick_encoder(language_model)[0].get_vocab()
     words = [word for word in sorted(vocabulary, key=vocabulary.get) if word.isascii() and word.isalpha()]
     words = [word for word in words if len(word) > 3][:12_000] or ["word"]
     writer = Paraphraser(schema, own_sentences(schema, describe, rows, rng), words, rng)
@@ -95,7 +95,7 @@ def fit(
     The first epoch sees every text, and each later one the share `review` of them. To `polish` is to keep `start`'s
     labels and take small steps.
     """
-    tokenizer, encoder = load_encoder(language_model)
+    tokenizer, encoder = load_quick_encoder(language_model)
     labels = start.labels if start and polish else Labels.of(examples)
     targets = _targets(examples, labels, tokenizer)
     context = _embed(encoder, [target.tokens for target in targets], progress)
@@ -168,10 +168,9 @@ def _targets(examples: list[Example], labels: Labels, tokenizer: Any) -> list[_T
 
 def _embed(encoder: Any, tokens: list[Tokens], progress: bool) -> dict[int, Tensor]:
     context: dict[int, Tensor] = {}
-    with torch.autocast("cpu", enabled=_BFLOAT16):
-        for batch in tqdm(list(equal_lengths(tokens)), "Embedding", disable=not progress, mininterval=10):
-            embedded = in_context(encoder, stack([tokens[index].ids for index in batch]))
-            context.update(zip(batch, embedded.bfloat16(), strict=True))
+    for batch in tqdm(list(equal_lengths(tokens)), "Embedding", disable=not progress, mininterval=10):
+        embedded = in_context(encoder, stack([tokens[index].ids for index in batch]))
+        context.update(zip(batch, embedded.bfloat16(), strict=True))
     return context
 
 

@@ -83,7 +83,6 @@ class Session:
         self._foreground, self._background = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
         self._case = lru_cache(CACHED)(self._new_case)
         self._solutions: dict[Any, np.ndarray | Exception] = {}
-        self._warm: set[str] = set()  # models past their imports and loading, which must not be interrupted
 
     def ask(self, scene: Scene, step: int, debounce: float = 0) -> Future:
         with self._lock:
@@ -112,7 +111,6 @@ class Session:
             rows = [self._row(scene, text, step) for text in texts]
             self._publish(Picture(scene, step, *rows))
             if not rows[0].error:
-                self._warm.add(scene.model)
                 cases = [row.case for row in rows if row.case and not row.error]
                 self._background.submit(self._complete, scene, cases, time.monotonic() + SETTLE)
 
@@ -145,7 +143,7 @@ class Session:
         if scene != self._scene or not (unsolved or unfilmed):
             return
         time.sleep(max(0, due - time.monotonic()))
-        with self._while_current(scene):
+        with contextlib.suppress(Superseded), Interruptible(lambda: scene == self._scene):
             for work, pending in ((self._solve, unsolved), (Case.film, unfilmed)):
                 for case in pending:
                     if scene == self._scene:
@@ -167,6 +165,12 @@ class Session:
 
     @contextlib.contextmanager
     def _while_current(self, scene: Scene) -> Iterator[None]:
-        warm = scene.model in self._warm
-        with contextlib.suppress(Superseded), Interruptible(lambda: not warm or scene == self._scene):
+        """Ends this thread's work before the model's next hop, which costs far less than `Interruptible`."""
+        thread = threading.get_ident()
+
+        def check(*_: Any) -> None:
+            if threading.get_ident() == thread and scene != self._scene:
+                raise Superseded
+
+        with contextlib.suppress(Superseded), self.models[scene.model].network.register_forward_pre_hook(check):
             yield
