@@ -65,3 +65,11 @@ def on_cores(function: Callable[[Any], Any], jobs: list[Any], serial: int = 0) -
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)
+
+
+def sparing_thread() -> ThreadPoolExecutor:
+    """A thread whose torch calls leave one core free. Sharing all of them with a browser stalls every call."""
+    cores, thread = torch.get_num_threads(), ThreadPoolExecutor(1)
+    thread.submit(lambda: torch.set_num_threads(max(1, torch.get_num_threads() - 1))).result()
+    torch.set_num_threads(cores)  # the count is each thread's own, but the last one set is also the default
+    return thread

@@ -3,10 +3,12 @@
 import base64
 import json
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 
 import pdetext_lib as pt
 from pdetext_lib.text.reader import Reading
@@ -136,6 +138,19 @@ def test_newer_text_ends_older_work_and_skips_what_came_between(model, monkeypat
     session.wait()
     assert set(asked) == {WEAK, f"{STRONG}12"}
     assert {picture.scene.text for picture in pictures} == {f"{STRONG}12"}
+
+
+def test_the_explorer_spares_a_core_without_slowing_other_threads(model):
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        counts = []
+        session = Session({"": model}, None, lambda _: counts.append(torch.get_num_threads()), lambda: None)
+        session.ask(Scene("", "nonsense", "Default"), 1).result()
+        with ThreadPoolExecutor(1) as later:
+            assert (counts, torch.get_num_threads(), later.submit(torch.get_num_threads).result()) == ([2], 3, 3)
+    finally:
+        torch.set_num_threads(before)
 
 
 def test_a_fault_is_shown_and_raised(model, monkeypatch):

@@ -8,7 +8,7 @@ import contextlib
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -19,6 +19,7 @@ from torch.overrides import TorchFunctionMode
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.viz.explorer.case import Case
 from pdetext_lib.viz.explorer.choices import checked_own_state
+from pdetext_lib.workers import sparing_thread
 
 SETTLE = 0.2  # seconds that a scene must last before the background takes it up
 CACHED = 32  # cases, and solutions
@@ -80,7 +81,7 @@ class Session:
         self._scene: Scene | None = None
         self._step = self._ticket = 0
         self._lock = threading.RLock()
-        self._foreground, self._background = ThreadPoolExecutor(1), ThreadPoolExecutor(1)
+        self._foreground, self._background = sparing_thread(), sparing_thread()
         self._case = lru_cache(CACHED)(self._new_case)
         self._solutions: dict[Any, np.ndarray | Exception] = {}
 

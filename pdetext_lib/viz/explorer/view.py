@@ -12,7 +12,7 @@ from pdetext_lib.viz.explorer import choices, drawing
 from pdetext_lib.viz.explorer.canvas import Canvas
 from pdetext_lib.viz.explorer.session import Picture, Scene, Session
 
-DEBOUNCE = 0.015  # seconds; it can be this short because a newer key also ends the work begun for an older one
+DEBOUNCE = 0.005  # seconds; it can be this short because a newer key also ends the work begun for an older one
 FRAME_MILLISECONDS = 80
 
 
