@@ -80,6 +80,13 @@ def paper_cells(**settings: Any) -> list[Cell]:
         *grid("shallow_water", encoder=text),
         *grid("navier_stokes", detail=["", "B"]),
         *grid(COMBINED, seed=[1, 2], encoder=text),
+        *grid(COMBINED, detail=["", "C", "Q", "B", "CQ"]),
+        *grid(COMBINED, task="next_step", encoder="llm"),
+        *grid(COMBINED, task="next_step", pretrain="combined"),
+        *grid(COMBINED, model=["fno", "deeponet"], encoder=text),
+        *grid(COMBINED, encoder="lora"),
+        *grid("heat", detail=["BC", "BQ"]),
+        *grid("heat", encoder="numeric", detail=["", "C", "B"]),
     ]
     everything = [
         table.cell(data, variant, seed=seed)
