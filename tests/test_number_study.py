@@ -81,10 +81,10 @@ def test_finer_grids_are_more_accurate(study):
 
 
 def test_the_solver_wins_only_if_as_accurate_and_quicker():
-    cases = {"quick": (0.001, 1), "slow": (0.001, 50), "rough": (0.1, 1)}
+    cases = {"quick": (0.001, 1), "slow": (0.001, 50), "rough": (0.1, 1), "close": (0.001, 11)}
     rows = [[name, "model", 0.01, 10] for name in cases] + [[name, "solver 32", *case] for name, case in cases.items()]
     table = numbers.verdicts(pd.DataFrame(rows, columns=["equation", "method", "error", "milliseconds"]))
-    assert table["winner"].to_dict() == {"quick": "solver", "slow": "model", "rough": "model"}
+    assert table["winner"].to_dict() == {"quick": "solver", "slow": "model", "rough": "model", "close": "draw"}
 
 
 def test_the_published_runs_are_complete_and_on_one_budget():

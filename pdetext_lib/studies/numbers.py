@@ -35,6 +35,7 @@ GAP, BEYOND = (0.004, 0.006), 0.008
 SWEEP = np.linspace(0.001, 0.012, 111)
 DETAIL = "BC"  # the qualitative sentence would give the diffusivity away in words
 GRIDS = (16, 32, 64, 128)
+DRAW = 1.3  # repeated timings differ by up to this factor
 FRESH_SEED = 2027  # no model is trained on this seed's trajectories
 
 
@@ -150,7 +151,8 @@ def verdicts(speed: pd.DataFrame) -> pd.DataFrame:
     rivals = speed[(speed["method"] != "model") & (speed["error"] <= speed["equation"].map(model["error"]))]
     quickest = rivals.sort_values("milliseconds").drop_duplicates("equation").set_index("equation")
     table = model.add_prefix("model ").join(quickest[["method", "error", "milliseconds"]].add_prefix("rival "))
-    return table.assign(winner=np.where(table["rival milliseconds"] <= table["model milliseconds"], "solver", "model"))
+    ratio = table["rival milliseconds"] / table["model milliseconds"]
+    return table.assign(winner=np.select([ratio < 1 / DRAW, ratio <= DRAW], ["solver", "draw"], "model"))
 
 
 def _predicted(model: Surrogate, system: System, initial: np.ndarray) -> np.ndarray:
