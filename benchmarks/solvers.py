@@ -8,7 +8,7 @@ import numpy as np
 
 import pdetext_lib as pt
 from benchmarks import peers
-from benchmarks.timing import ACCURACY, compare, seconds, worst_error
+from benchmarks.timing import ACCURACY, compare, in_turn, seconds, worst_error
 from pdetext_lib.equations import BUILT_IN
 from pdetext_lib.equations.solving import on_solver_grid, solve_batch
 from pdetext_lib.equations.system import Job, System
@@ -40,14 +40,15 @@ def converged(system: System, start: Any) -> np.ndarray:
 def _race(name: str, count: int, rivals: dict[str, Any]) -> None:
     """`rivals` maps a label to a function from (system, start, truth) to the work to time."""
     cases = [(system, start, converged(system, start)) for system, start in drawn(name, count)]
-    time = np.mean([seconds(partial(ours, system, start), 3) for system, start, _ in cases])
     error = max(worst_error(ours(system, start), truth) for system, start, truth in cases)
     for label, make in rivals.items():
         works = [make(*case) for case in cases]
         worst = max(
             worst_error(peers.coarse(case[0], work()), case[2]) for case, work in zip(cases, works, strict=True)
         )
-        compare(f"{name} ({error:.2%})", time, f"{label} ({worst:.2%})", np.mean([seconds(work, 1) for work in works]))
+        times = [in_turn(partial(ours, *case[:2]), work) for case, work in zip(cases, works, strict=True)]
+        time, theirs = np.mean(times, 0)
+        compare(f"{name} ({error:.2%})", time, f"{label} ({worst:.2%})", theirs)
 
 
 def _py_pde(backend: str, bare: bool, grid: int | None, system: System, start: Any, truth: np.ndarray) -> peers.Work:

@@ -12,13 +12,18 @@ ACCURACY = 0.005
 
 def seconds(work: Callable[[], Any], repeats: int = 5) -> float:
     """The median time, after one run to warm up."""
-    work()
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return in_turn(work, repeats=repeats)[0]
+
+
+def in_turn(*works: Callable[[], Any], repeats: int = 5) -> list[float]:
+    """The same for several, taking turns so that a slow spell of the machine hits them alike."""
+    times: list[list[float]] = [[] for _ in works]
+    for _ in range(1 + repeats):
+        for work, own in zip(works, times, strict=True):
+            start = time.perf_counter()
+            work()
+            own.append(time.perf_counter() - start)
+    return [statistics.median(own[1:]) for own in times]
 
 
 def worst_error(frames: Any, truth: Any) -> float:
