@@ -30,7 +30,7 @@ def format_table(comparison: pd.DataFrame) -> pd.DataFrame:
 def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame | None = None) -> "Figure":
     """A `beside_paper` table as bars, a panel for each dataset. `floors`, from `lowest_errors`, marks an ablation."""
     parts = dict(list(comparison.groupby("data", sort=False)))
-    figure = new_figure(title, list(parts), COLUMNS, vertical_spacing=0.25)
+    figure = new_figure(title, list(parts), COLUMNS, vertical_spacing=0.28)
     for panel, (data, part) in enumerate(parts.items()):
         labels, missing = part["variant"].map(escape), part["seeds"] == 0
         for name, fill in (("paper", BASELINE), ("ours", colour(0))):
@@ -48,7 +48,8 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
             hoverinfo="skip",
             **_entry(figure, "ours", panel) | {"showlegend": False},
         )
-        marks = {"persistence": (labels, part["persistence"], "#202124")}
+        in_reach = part["persistence"] < 2 * part[["paper", "ours"]].max(axis=None)  # or it would flatten the bars
+        marks = {"persistence": (labels, part["persistence"].where(in_reach), "#202124")}
         if floors is not None:
             own = floors[floors["equation"] == data]
             marks["lowest possible"] = (own["detail"].replace("", "equation"), own["value"], colour(1))
@@ -57,7 +58,8 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
                 marker = {"symbol": "line-ew", "size": 18, "line": {"width": 2, "color": ink}}
                 entry = _entry(figure, name, panel) | {"offsetgroup": None}
                 figure.add_scatter(x=x, y=y, mode="markers", marker=marker, cliponaxis=False, **entry)
-    return figure.update_xaxes(type="category").update_yaxes(rangemode="nonnegative").update_layout(height=720)
+    figure.update_xaxes(type="category", tickangle=90).update_yaxes(rangemode="nonnegative")
+    return figure.update_layout(height=860)
 
 
 def plot_study_rollouts(curves: pd.DataFrame) -> "Figure":
