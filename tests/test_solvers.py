@@ -140,6 +140,11 @@ def test_navier_stokes_samples_any_resolution_from_its_grid(resolution, grid):
     np.testing.assert_allclose(w, wave(w.x, w.y), atol=1e-4)  # a single mode is steady
 
 
+def test_navier_stokes_reaches_a_vanishingly_short_time():
+    w = pt.solve(pt.NavierStokes(1e-6, 0.05), lambda x, y: np.sin(2 * np.pi * x), times=[0, 1e-120], grid=64)
+    np.testing.assert_allclose(w[1], w[0], atol=1e-5)
+
+
 def test_navier_stokes_is_converged_in_time():
     flow, times = pt.NavierStokes(1e-8, 0.01), np.linspace(0, 10, 11)
     start = flow.draw_initial(np.random.default_rng(3), "paper")

@@ -76,9 +76,8 @@ def solve_batch(
             integrate = members[0].integrate if backend == "torch" else integrate_with_pypde
             frames = torch.cat([frames, integrate(members, states, job)], 1)
         channels_last = frames[..., None] if frames.ndim == 4 else frames.movedim(2, -1)
-        sound = frames.flatten(1).sum(1).isfinite().tolist()
-        for (index, _), solution, finite in zip(group, channels_last.cpu().numpy(), sound, strict=True):
-            if not finite:
+        for (index, _), solution in zip(group, channels_last.cpu().numpy(), strict=True):
+            if not np.isfinite(solution).all():
                 raise PdeTextError(f"The solution of {systems[index]} blew up. Check its coefficients and amplitude.")
             solutions[index] = solution
     return [solutions[index] for index in range(len(systems))]

@@ -72,9 +72,8 @@ def march_past(
         reached = before.step(_like(state, end - now))
         after = look(reached)
         while len(due := np.flatnonzero(stops[upcoming] <= end)):
-            since, until, dt = (stops[upcoming] - now)[due], (end - stops[upcoming])[due], (end - now)[due]
-            hermite = [(dt + 2 * since) * until**2, (dt + 2 * until) * since**2, dt * since * until**2]
-            weights = _like(state, np.array([*hermite, -dt * until * since**2]) / dt**3).to(state.dtype)
+            dt = (end - now)[due]
+            weights = _like(state, _hermite((stops[upcoming] - now)[due] / dt, dt)).to(state.dtype)
             rows = due if len(due) < len(state) else slice(None)
             between = torch.zeros_like(state[rows])
             for weight, part in zip(weights, (state, reached, before.slope, after.slope), strict=True):
@@ -83,6 +82,12 @@ def march_past(
             upcoming[due] += 1
         state, before, now = reached, after, end
     return frames
+
+
+def _hermite(done: np.ndarray, dt: np.ndarray) -> np.ndarray:
+    """The weights of a step's two ends and of their two slopes, once the fraction `done` of it has passed."""
+    left = 1 - done
+    return np.array([(1 + 2 * done) * left**2, (1 + 2 * left) * done**2, dt * done * left**2, -dt * left * done**2])
 
 
 def _affordable(rate: Tensor, duration: float | np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from tqdm.auto import tqdm
 
 from pdetext_lib.equations.schema import Schema
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.numerics.device import fast_dtype
 from pdetext_lib.text.hub import MINILM, full_name, load_quick_encoder
 from pdetext_lib.text.numbers import find_numbers
 from pdetext_lib.text.reader.head import Head
@@ -24,7 +25,7 @@ from pdetext_lib.text.reader.sentences import Describe, own_sentences
 from pdetext_lib.text.reader.tokens import Tokens, equal_lengths, in_context, mask, size_class, stack, tokenize, unmask
 
 # bfloat16 trains over twice as fast on CPUs that have it, and many times slower on the rest.
-_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()
+_BFLOAT16 = fast_dtype(torch.device("cpu")) == torch.bfloat16
 _PADDING = -100  # what cross_entropy ignores
 
 
