@@ -27,7 +27,6 @@ def main(
     probes: bool = False,
     steps: int = 1000,
     batch_size: int = 8,
-    test_samples: int = 20,
     cluster: str | None = None,
     data: Path = ROOT / "data/paper-suite",
     runs: Path = ROOT / "runs/paper-study",
@@ -40,7 +39,6 @@ def main(
     ----------
     minutes: Stop at the first checkpoint after this long, by the clock.
     probes: First recompute the floors and the embedding probes.
-    test_samples: Trajectories of each equation that score next steps and rollouts. Fixed futures use all 100.
     cluster: A Dask scheduler's address.
     data: The paper suite, generated there if need be.
     results: The folder of the tables. It holds one budget, so give another budget a folder and a page of its own.
@@ -56,7 +54,7 @@ def main(
         raise pt.PdeTextError(f"{results} holds runs of another budget. Pass --results, or delete its paper_r*.csv.")
     cells, known = studies.paper_cells(steps=steps, batch_size=batch_size), set(done.get("run", ()))
     waiting = [cell for cell in cells if cell.name not in known]
-    study = studies.Study(waiting, studies.paper_datasets(suite), runs, test_samples=test_samples)
+    study = studies.Study(waiting, studies.paper_datasets(suite), runs)
     publish = partial(update, results=results, page=page, total=len(cells))
     publish(study)
     study.run(cluster, minutes=minutes, watch=publish)

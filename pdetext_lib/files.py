@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,8 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from pdetext_lib.errors import PdeTextError
+
+type Record = dict[str, Any]
 
 LOCK = ".lock"
 PARTIAL = ".partial-"
@@ -74,6 +76,16 @@ def check_settings(path: Path, stored: dict[str, Any], wanted: dict[str, Any]) -
     if differing:
         details = "; ".join(f"{key} {stored.get(key)!r:.80}, not {wanted.get(key)!r:.80}" for key in differing)
         raise PdeTextError(f"{path} was made with other settings ({details}). Choose another path, or delete it.")
+
+
+def migrated(path: Path, stored: Record, migrations: Mapping[int, Callable[[Record], Record]]) -> Record:
+    """A stored record in the newest format. `migrations[n]` takes one of format n to format n + 1."""
+    version, newest = stored["pdetext_format"], len(migrations) + 1
+    if version not in range(1, newest + 1):
+        raise PdeTextError(f"{path} has format version {version!r}; this release reads 1 to {newest}. Upgrade pdetext.")
+    for older in range(version, newest):
+        stored = migrations[older](stored)
+    return stored | {"pdetext_format": newest}
 
 
 def check_version(path: Path, version: Any, newest: int) -> None:

@@ -5,10 +5,12 @@ from pdetext_lib.models.deeponet import DeepOnet
 from pdetext_lib.models.fno import Fno
 from pdetext_lib.models.modulated import Modulated
 from pdetext_lib.models.paper import FactFormer
+from pdetext_lib.models.paper_v1 import SimplifiedFactFormer
 
 BACKBONES: dict[str, type[Backbone]] = {
     "paper": FactFormer,
     "modulated": Modulated,
     "fno": Fno,
     "deeponet": DeepOnet,
+    "paper_v1": SimplifiedFactFormer,
 }

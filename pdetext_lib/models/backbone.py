@@ -23,10 +23,10 @@ class Condition(NamedTuple):
     lead: Tensor  # (batch,), the time to advance by, as a fraction of a trajectory
     periodic: Tensor | None = None  # (batch,) of 0 or 1, where the encoder knows
 
-    def rows(self, index: Any) -> "Condition":
+    def rows(self, index: Any) -> Condition:
         return Condition(self.text[index], self.lead[index], None if self.periodic is None else self.periodic[index])
 
-    def at(self, lead: Any) -> "Condition":
+    def at(self, lead: Any) -> Condition:
         return self._replace(lead=torch.as_tensor(lead).to(self.lead).expand_as(self.lead))
 
 

@@ -1,4 +1,4 @@
-"""FactFormer's factorized attention (Li, Shu and Barati Farimani, arXiv 2305.17560)."""
+"""A light form of FactFormer's factorized attention, whose kernels wrap around. `paper.py` has the published one."""
 
 import torch
 from torch import Tensor, nn

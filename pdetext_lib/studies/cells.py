@@ -63,7 +63,7 @@ class Cell:
         return f"{re.sub(r'[^A-Za-z0-9_]+', '-', words).strip('-')}-{digest}"
 
     @property
-    def parent(self) -> "Cell | None":
+    def parent(self) -> Cell | None:
         return replace(self, data=self.pretrain, pretrain="") if self.pretrain else None
 
 

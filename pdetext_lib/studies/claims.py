@@ -20,11 +20,13 @@ class Claim(NamedTuple):
 
 CLAIMS = (
     Claim("Sentence embeddings lower the fixed-future error", "fixed_future", "sentence", "no text"),
-    Claim("So do an LLM's", "fixed_future", "llm", "no text"),
+    Claim("The gain is the text's, not the added weights'", "fixed_future", "sentence", "constant"),
+    Claim("An LLM's embeddings lower the fixed-future error", "fixed_future", "llm", "no text"),
     Claim("The LLM is the better of the two there", "fixed_future", "llm", "sentence"),
     Claim("Bare token ids do about as well", "fixed_future", "tokenizer", "sentence", ALIKE),
     Claim("Sentence embeddings lower the next-step error", "next_step", "sentence", "no text"),
-    Claim("They lower the rollout error", "rollout", "sentence", "no text"),
+    Claim("That gain too is the text's", "next_step", "sentence", "constant"),
+    Claim("Sentence embeddings lower the rollout error", "rollout", "sentence", "no text"),
     Claim("They beat the LLM on the next step", "next_step", "sentence", "llm"),
     Claim("Transfer lowers their next-step error", "next_step", "sentence + transfer", "sentence"),
     Claim("Text does little for shallow water", "fixed_future", "sentence", "no text", ALIKE, ["shallow_water"]),

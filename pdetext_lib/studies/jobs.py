@@ -35,7 +35,7 @@ class Job:
     data_digest: str
     home: Path
     test_samples: int | None
-    parent: "Job | None"
+    parent: Job | None
 
     @property
     def file(self) -> Path:
@@ -50,7 +50,7 @@ class Job:
         try:
             record = json.loads(self.file.read_bytes())
             status, digests, test_samples = record["status"], record["digests"], record["test_samples"]
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             return {"status": NOT_RUN}
         if status == FINISHED and digests != self.digests:
             raise PdeTextError(

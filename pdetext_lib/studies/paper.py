@@ -32,7 +32,7 @@ class Table(NamedTuple):
 ENCODINGS = {
     f"{'no text' if encoder == 'none' else encoder}{suffix}": {"encoder": encoder, "pretrain": pretrain}
     for suffix, pretrain in (("", ""), (" + transfer", "combined"))
-    for encoder in ("none", "sentence", "tokenizer", "llm")
+    for encoder in ("none", "constant", "sentence", "tokenizer", "llm")
 }
 LEVELS = {detail or "equation": detail for detail in DETAILS}
 TABLES = {
@@ -66,6 +66,7 @@ def paper_cells(**settings: Any) -> list[Cell]:
     text, others = ["none", "sentence"], ["tokenizer", "llm", "numeric"]
     telling = [
         *grid(COMBINED, encoder=text),
+        *grid(COMBINED, encoder="constant"),
         *grid("heat", encoder=others),
         *grid("heat", detail=["", "C", "Q", "B"]),
         *grid("heat", task="next_step", encoder=text),
@@ -77,7 +78,8 @@ def paper_cells(**settings: Any) -> list[Cell]:
         *grid("heat", detail="CQ"),
         *grid("heat", task="next_step", encoder="llm"),
         *grid("heat", task="next_step", pretrain="combined"),
-        *grid("shallow_water", encoder=text),
+        *grid("shallow_water", encoder=[*text, "constant"]),
+        *grid(COMBINED, task="next_step", encoder="constant"),
         *grid("navier_stokes", detail=["", "B"]),
         *grid(COMBINED, seed=[1, 2], encoder=text),
         *grid(COMBINED, detail=["", "C", "Q", "B", "CQ"]),

@@ -61,7 +61,7 @@ class Study:
         *,
         minutes: float | None = None,
         progress: bool = True,
-        watch: Callable[["Study"], None] | None = None,
+        watch: Callable[[Study], None] | None = None,
     ) -> pd.DataFrame:
         """Do, in order, every run that has not finished, and return `results()`.
 

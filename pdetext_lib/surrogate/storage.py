@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from pdetext_lib.errors import PdeTextError, check_choice
-from pdetext_lib.files import PARTIAL, as_path, check_version, holds_other_files, sole_use, write_whole, writing
+from pdetext_lib.files import PARTIAL, as_path, holds_other_files, migrated, sole_use, write_whole, writing
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.backbone import Layout
 from pdetext_lib.numerics.device import choose_device
@@ -18,7 +18,7 @@ from pdetext_lib.text.encoders import ENCODERS
 from pdetext_lib.text.encoders.encoder import Encoder
 from pdetext_lib.text.reader import Reader
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CONFIG, WEIGHTS, READER = "config.json", "model.safetensors", "reader.safetensors"
 SHIPPED = Path(__file__).parents[1] / "shipped"
 
@@ -49,8 +49,16 @@ def stored_config(folder: Path) -> dict[str, Any] | None:
         raise PdeTextError(f"{folder / CONFIG} is damaged: {error}") from error
     if "pdetext_format" not in config:
         return None
-    check_version(folder, config["pdetext_format"], FORMAT_VERSION)
+    return migrated(folder, config, MIGRATIONS)
+
+
+def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
+    if config["settings"]["model"] == "paper":
+        config["settings"]["model"] = "paper_v1"
     return config
+
+
+MIGRATIONS = {1: _from_format_1}
 
 
 def rebuilt(folder: Path, config: dict[str, Any]) -> Surrogate:

@@ -82,7 +82,7 @@ def is_built_in(data: Dataset) -> bool:
     try:
         firsts = data.parameters.drop_duplicates("equation").index
         return all(data.describe_row(data.rows[i], "BCQ") == describe_values(data.rows[i]) for i in firsts)
-    except (KeyError, PdeTextError):
+    except KeyError, PdeTextError:
         return False
 
 

@@ -77,7 +77,7 @@ def train(
     if language_model is None and encoder == inherited.get("encoder"):
         language_model = inherited["language_model"]
     if learning_rate is None:
-        learning_rate = BACKBONES[model].learning_rate / (2 if parent else 1)
+        learning_rate = BACKBONES[model].learning_rate
     settings = {
         "model": model,
         "encoder": encoder,

@@ -3,7 +3,7 @@
 from pdetext_lib.text.encoders.captions import Captions
 from pdetext_lib.text.encoders.digits import B1999, FP15, P10, P1000
 from pdetext_lib.text.encoders.encoder import Encoder
-from pdetext_lib.text.encoders.frozen import Llm, Sentence, Tokenizer
+from pdetext_lib.text.encoders.frozen import Constant, Llm, Sentence, Tokenizer
 from pdetext_lib.text.encoders.lora import Lora
 from pdetext_lib.text.encoders.prototype import Prototype
 from pdetext_lib.text.encoders.values import Numeric, Parameters
@@ -11,6 +11,7 @@ from pdetext_lib.text.encoders.xval import XVal
 
 ENCODERS: dict[str, type[Encoder]] = {
     "none": Encoder,
+    "constant": Constant,
     "sentence": Sentence,
     "llm": Llm,
     "tokenizer": Tokenizer,

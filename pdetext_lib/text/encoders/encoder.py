@@ -41,7 +41,7 @@ class Encoder(nn.Module):
         self.config = config
 
     @classmethod
-    def fit(cls, corpus: Corpus, language_model: str) -> "Encoder":
+    def fit(cls, corpus: Corpus, language_model: str) -> Encoder:
         return cls({})
 
     def check(self, texts: Sequence[str]) -> None:

@@ -57,6 +57,15 @@ class Sentence(Frozen):
         return cached("sentence", language_model, texts, partial(_sentence_vectors, language_model))
 
 
+class Constant(Encoder):
+    """The control that has all the weights of a model with `sentence`, but is told the same of every sample."""
+
+    width = 384  # MiniLM's
+
+    def prepare(self, texts: Sequence[str]) -> Features:
+        return {"vector": torch.zeros(len(texts), self.width)}  # what equal texts become once they are centred
+
+
 class Llm(Frozen):
     """The last hidden states of a causal model, averaged over the text."""
 

@@ -22,7 +22,7 @@ class Ruler:
     filled: list[bool]  # whether a training number lies inside each stretch
 
     @classmethod
-    def fit(cls, texts: Sequence[str]) -> "Ruler":
+    def fit(cls, texts: Sequence[str]) -> Ruler:
         """Add a knot where the fit is worst, until what is left is sampling noise. Clusters' edges come first."""
         found = [number.value for text in texts for number in find_numbers(text) if math.isfinite(number.value)]
         values, counts = np.unique(found, return_counts=True)
