@@ -1,0 +1,133 @@
+"""The door for labelled fields: whatever names, order and direction a field arrives in, it leaves in the kit's own."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+import torch
+import xarray as xr
+
+from pdetext_lib.errors import PdeTextError
+
+AXIS_NAMES = {
+    "sample": ("samples", "n", "batch", "trajectory", "run", "case", "simulation", "realization", "member"),
+    "time": ("times", "t", "frame", "frames", "step"),
+    "x": ("lon", "longitude"),
+    "y": ("lat", "latitude"),
+    "channel": ("channels", "c", "component", "field", "variable"),
+}
+# Tools label a cell by its centre or by a corner, so labels may be off by half a cell, and a little for rounding.
+LABEL_TOLERANCE = 0.51
+
+
+def axis_name(label: Any) -> str:
+    """The kit's name for an axis, such as "time" for "T". An unknown one is returned in lower case."""
+    label = str(label).lower()
+    return next((axis for axis, others in AXIS_NAMES.items() if label in others), label)
+
+
+def tidied(field: xr.DataArray) -> xr.DataArray:
+    """The field as (..., x, y[, channel]) with rising x and y. It stays lazy if it was."""
+    if all(str(dim).startswith(("dim_", "phony_dim_")) for dim in field.dims) and field.ndim in (2, 3):
+        names = dict(zip(field.dims, ("x", "y", "channel"), strict=False))
+    else:
+        names = {dim: axis_name(dim) for dim in field.dims if axis_name(dim) in AXIS_NAMES}
+    if not {"x", "y"} <= set(names.values()) or len(set(names.values())) < len(names):
+        raise PdeTextError(f"The field needs one axis named x and one named y, but has {field.dims}. Use .rename.")
+    taken = [name for dim, name in names.items() if dim != name and name in field.coords]
+    field = field.drop_vars(taken).rename(names)
+    for axis in ("x", "y"):
+        if axis in field.coords and field[axis].dtype.kind not in "iuf":
+            raise PdeTextError(f"The field's {axis} coordinate must hold numbers, not {field[axis].dtype}.")
+        if axis in field.coords and not field[axis].to_index().is_monotonic_increasing:
+            field = field.sortby(axis)
+    return field.transpose(..., "x", "y", "channel", missing_dims="ignore")
+
+
+def same_points(given: np.ndarray, wanted: np.ndarray) -> bool:
+    """Whether two rising coordinates label the same cells."""
+    if len(given) != len(wanted):
+        return False
+    return bool((abs(given - wanted) <= LABEL_TOLERANCE * np.gradient(wanted)).all())
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Where a field is wanted. An axis without coordinates (None) accepts any."""
+
+    x: np.ndarray | None
+    y: np.ndarray | None
+    channels: Sequence[str]
+
+    def align(self, field: xr.DataArray, owner: str) -> xr.DataArray:
+        """The field, tidied and with its channels in order. `owner` says in a message whose labels these are."""
+        field = tidied(field)
+        for axis, wanted in (("x", self.x), ("y", self.y)):
+            if wanted is None or axis not in field.coords or field.sizes[axis] != len(wanted):
+                continue
+            given = field[axis].to_numpy().astype(float)
+            if not same_points(given, np.asarray(wanted)):
+                raise PdeTextError(
+                    f"The field's {axis} runs from {given[0]:.4g} to {given[-1]:.4g}, but that of {owner} from "
+                    f"{wanted[0]:.4g} to {wanted[-1]:.4g}, at other points. Interpolate it onto those, or pass "
+                    "its .values if it is meant to be stretched over them."
+                )
+        if "channel" in field.coords and len(self.channels) > 1 and field["channel"].dtype.kind not in "iu":
+            names = [str(name) for name in np.atleast_1d(field["channel"])]
+            if sorted(names) != sorted(self.channels):
+                raise PdeTextError(f"The field has the channels {names}, but {owner} has {list(self.channels)}.")
+            field = field.isel(channel=[names.index(name) for name in self.channels])
+        return field
+
+    def array(self, field: Any, owner: str) -> np.ndarray:
+        """Any user's state as floats, NaN where it is masked. A labelled one is aligned first."""
+        if isinstance(field, xr.Dataset):
+            field = field.to_dataarray("channel")
+        if isinstance(field, xr.DataArray):
+            field = self.align(field, owner)
+            field = field.squeeze([dim for dim in field.dims if dim not in ("x", "y") and field.sizes[dim] == 1])
+        return real_array(field)
+
+
+def real_array(field: Any) -> np.ndarray:
+    if isinstance(field, torch.Tensor):
+        field = field.detach().cpu()
+        field = field.double() if field.is_floating_point() else field
+    try:
+        values = np.asanyarray(field)
+    except ValueError as error:
+        raise PdeTextError("The field's rows differ in length; it must be a rectangular array.") from error
+    if values.dtype.kind not in "biuf":
+        raise PdeTextError(f"The field must be an array of real numbers, not {type(field).__name__} ({values.dtype}).")
+    return np.asarray(np.ma.filled(values.astype(float, copy=False), np.nan))
+
+
+def in_seconds(times: Any) -> np.ndarray:
+    """Times as plain numbers. Durations become seconds, and dates the seconds since the first along the last axis."""
+    values = np.asarray(times)
+    if values.dtype.kind in "biufUS" or not values.size:
+        return values.astype(float)
+    if values.dtype.kind == "M" or hasattr(values.flat[0], "timetuple"):
+        if not values.ndim:
+            raise ValueError("one date is no length of time; subtract the starting date")
+        values = values - values[..., :1]
+    if values.dtype.kind == "O" and not isinstance(values.flat[0], timedelta):
+        return values.astype(float)
+    if values.dtype.kind == "O":
+        values = values.astype("timedelta64[us]")
+    return np.asarray(values / np.timedelta64(1, "s"))
+
+
+def elapsed_times(times: Any) -> np.ndarray:
+    """A user's time, or list of times, since the initial state."""
+    problem = f"Times must be numbers or durations since the start, finite and not negative; got {times!r:.200}."
+    try:
+        dates = np.asarray(times).dtype.kind == "M" or hasattr(np.asarray(times).flat[0], "timetuple")
+        values = np.atleast_1d(in_seconds(times))
+    except (TypeError, ValueError, IndexError) as error:
+        raise PdeTextError(problem) from error
+    if dates or values.ndim != 1 or not (np.isfinite(values) & (values >= 0)).all():
+        raise PdeTextError(problem)
+    return values
