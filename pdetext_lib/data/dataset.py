@@ -142,7 +142,7 @@ class Dataset:
 
     def select(
         self, *, samples: Any = None, frames: Any = None, channels: Any = None, equations: Any = None
-    ) -> "Dataset":
+    ) -> Dataset:
         """A lazy part, by numbers, slices or boolean masks; channels also, and equations only, by name.
 
         Samples keep their splits, unless dropping frames or channels makes twins of samples in different splits.
@@ -151,13 +151,13 @@ class Dataset:
 
         return select(self, samples, frames, channels, equations)
 
-    def coarsen(self, factor: int, *, average: bool = True) -> "Dataset":
+    def coarsen(self, factor: int, *, average: bool = True) -> Dataset:
         """A lazy copy on a grid `factor` times coarser: block means, or every `factor`-th point."""
         from pdetext_lib.data.selection import coarsen
 
         return coarsen(self, factor, average)
 
-    def with_captions(self, captions: Sequence[str]) -> "Dataset":
+    def with_captions(self, captions: Sequence[str]) -> Dataset:
         if isinstance(captions, str):
             raise PdeTextError(f"Give a list with one caption for each of the {len(self)} samples of {self.name}.")
         if len(captions) != len(self):

@@ -21,7 +21,7 @@ from pdetext_lib.numerics.grids import Domain
 from pdetext_lib.numerics.random_fields import Field, varied_field
 
 # Equations made in this process, by name. Stored files hold an equation's words but never its code.
-DEFINED: dict[str, "Equation"] = {}
+DEFINED: dict[str, Equation] = {}
 RESERVED = ("equation", "boundary", "fields", "sample", "time", "channel", "t", "x", "y")
 
 
@@ -85,7 +85,7 @@ class Equation:
     def __repr__(self) -> str:
         return f"Equation({self.name!r}, fields={self.channels}, parameters={list(self.entry.parameters)})"
 
-    def __call__(self, boundary: Boundary | None = None, **coefficients: float) -> "CustomSystem":
+    def __call__(self, boundary: Boundary | None = None, **coefficients: float) -> CustomSystem:
         names = self.entry.names("periodic")
         if set(coefficients) != set(names):
             raise PdeTextError(f"{self.name} takes the coefficients {names}, not {list(coefficients)}.")
@@ -94,11 +94,11 @@ class Equation:
         system.check_boundary()
         return system
 
-    def from_values(self, values: Values) -> "CustomSystem":
+    def from_values(self, values: Values) -> CustomSystem:
         boundary = boundary_from(values["boundary"], values.get("boundary_value", 0.0))
         return self(boundary, **{name: values[name] for name in self.entry.names("periodic")})
 
-    def draw(self, rng: np.random.Generator, suite: str) -> "CustomSystem":
+    def draw(self, rng: np.random.Generator, suite: str) -> CustomSystem:
         return self.from_values(self.entry.draw(rng))
 
     def _digest(self) -> str:

@@ -127,7 +127,7 @@ def _checked(array: Any, size: int, channels: int, broadcast: bool) -> np.ndarra
 def check_times(times: Any) -> np.ndarray:
     try:
         values = np.atleast_1d(np.asarray(times, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         values = np.empty(0)
     if values.ndim != 1 or not values.size or not (np.isfinite(values) & (values >= 0)).all():
         raise PdeTextError(f"Times must be a number or a list of numbers, finite and not negative; got {times!r}.")

@@ -51,7 +51,7 @@ class Fit:
 class Problem:
     """The unknowns are the blanks and whatever else the text leaves unstated, each scaled to [0, 1]."""
 
-    def __init__(self, model: "Surrogate", reading: Reading, frames: np.ndarray, lead: np.ndarray) -> None:
+    def __init__(self, model: Surrogate, reading: Reading, frames: np.ndarray, lead: np.ndarray) -> None:
         self.model, self.known, self.frames, self.lead = model, reading.values, frames, lead
         entry = model.scopes[self.known["equation"]].entry
         self.roles = list({role[0][0]: role for role in reading.blanks}.values())
@@ -76,7 +76,7 @@ class Problem:
         return ((predicted - after) / scale).reshape(len(points), -1) / np.linalg.norm((after - before) / scale)
 
 
-def fill(model: "Surrogate", text: str, before: Any, after: Any, time: float, extrapolate: bool) -> Filled:
+def fill(model: Surrogate, text: str, before: Any, after: Any, time: float, extrapolate: bool) -> Filled:
     if not isinstance(model.network.encoder, Parameters):
         raise PdeTextError("fill needs a model that reads values: train with encoder='numeric' on described data.")
     reading = model.read(text)

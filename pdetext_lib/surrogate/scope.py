@@ -67,7 +67,7 @@ class Scope:
         return asdict(self)
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Scope":
+    def from_json(cls, stored: dict[str, Any]) -> Scope:
         fields: dict[str, Any] = stored | schema_from_json({"entry": stored["entry"]})
         return cls(**fields)
 

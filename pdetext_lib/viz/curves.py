@@ -17,7 +17,7 @@ COLUMNS = 4
 METRICS = {"relative_l2": "relative L2", "accumulated_mse": "summed MSE"}
 
 
-def plot_loss(models: Surrogate | Mapping[str, Surrogate]) -> "Figure":
+def plot_loss(models: Surrogate | Mapping[str, Surrogate]) -> Figure:
     """Validation loss (solid) and training loss (dotted) of a model, or of several by name."""
     named = by_name(models, Surrogate, "a model from train or load_model")
     return _losses({name: model.history for name, model in named.items()})
@@ -41,7 +41,7 @@ def live_loss() -> Callable[[pd.DataFrame], None]:
     return watch
 
 
-def plot_rollout(errors: pd.DataFrame | Mapping[str, pd.DataFrame]) -> "Figure":
+def plot_rollout(errors: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Figure:
     """A `rollout_errors` table, or several by name: a panel for each equation, with persistence dashed."""
     tables = by_name(errors, pd.DataFrame, "a table from rollout_errors")
     for table in tables.values():
@@ -60,7 +60,7 @@ def plot_rollout(errors: pd.DataFrame | Mapping[str, pd.DataFrame]) -> "Figure":
     return figure.update_yaxes(type="log")
 
 
-def plot_scores(table: pd.DataFrame) -> "Figure":
+def plot_scores(table: pd.DataFrame) -> Figure:
     """An `evaluate` table as bars: a panel for each task, with persistence in grey. Lower is better."""
     _check_table(table, ["equation", "task", "metric", "value", "persistence"], "evaluate")
     table = table if "model" in table else table.assign(model="model")
@@ -89,7 +89,7 @@ def _check_table(table: Any, columns: list[str], source: str) -> None:
         raise PdeTextError(f"Expected a table from {source}, with at least one row and the columns {columns}.")
 
 
-def _losses(histories: Mapping[str, pd.DataFrame]) -> "Figure":
+def _losses(histories: Mapping[str, pd.DataFrame]) -> Figure:
     figure = new_figure("Loss")
     for index, (name, history) in enumerate(histories.items()):
         for column, dash in (("validation", "solid"), ("train", "dot")):
@@ -98,7 +98,7 @@ def _losses(histories: Mapping[str, pd.DataFrame]) -> "Figure":
     return figure.update_xaxes(title="step").update_yaxes(title="loss", type="log", dtick="D2")
 
 
-def _line(figure: "Figure", x: pd.Series, y: pd.Series, name: str, line: dict[str, str], panel: int = 0) -> None:
+def _line(figure: Figure, x: pd.Series, y: pd.Series, name: str, line: dict[str, str], panel: int = 0) -> None:
     """A diverged curve ends in a cross at its last finite value."""
     values = y.to_numpy(float)
     finite = np.isfinite(values)
@@ -108,7 +108,7 @@ def _line(figure: "Figure", x: pd.Series, y: pd.Series, name: str, line: dict[st
     figure.add_scatter(x=x, y=np.where(finite, values, np.nan), line=line, **shape, **_entry(figure, name, panel))
 
 
-def _bars(figure: "Figure", equations: pd.Series, values: pd.Series, name: str, fill: str, panel: int) -> None:
+def _bars(figure: Figure, equations: pd.Series, values: pd.Series, name: str, fill: str, panel: int) -> None:
     finite = np.isfinite(values.to_numpy(float))
     figure.add_bar(
         x=[escape(name) + ("" if ok else "<br>(diverged)") for name, ok in zip(equations, finite, strict=True)],
@@ -121,7 +121,7 @@ def _bars(figure: "Figure", equations: pd.Series, values: pd.Series, name: str, 
     )
 
 
-def _entry(figure: "Figure", name: str, panel: int) -> dict[str, Any]:
+def _entry(figure: Figure, name: str, panel: int) -> dict[str, Any]:
     """Where a trace goes, and one legend entry for its name however many panels it is in."""
     name = escape(name)
     legend = {"name": name, "legendgroup": name, "showlegend": all(trace.name != name for trace in figure.data)}

@@ -21,7 +21,7 @@ MAX_CHANNELS = 4  # a plain 3D array whose last axis is this short is (x, y, cha
 Rows = Sequence[Sequence[Panel | None]]
 
 
-def plot(field: Any, title: str | None = None, *, frames: int = FRAMES) -> "Figure":
+def plot(field: Any, title: str | None = None, *, frames: int = FRAMES) -> Figure:
     """A field with x running across, and a panel for each text, sample or channel.
 
     A plain array is (x, y), (time, x, y), (x, y, channel) with up to 4 channels, or (time, x, y, channel). At most
@@ -46,7 +46,7 @@ def plot(field: Any, title: str | None = None, *, frames: int = FRAMES) -> "Figu
     return _figure(rows, field, _described(field) if title is None else title)
 
 
-def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, frames: int = FRAMES) -> "Figure":
+def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, frames: int = FRAMES) -> Figure:
     """Truth, prediction, and prediction minus truth with its relative L2: a row for each prediction and channel.
 
     `predictions` is one field or a dict of them by name. A longer truth is taken at the predictions' times.
@@ -184,7 +184,7 @@ def phrase(name: str, value: Any) -> str:
     return f"{name.replace('_', ' ')} {value:.4g}" if isinstance(value, float) else f"{name} {value}"
 
 
-def _figure(rows: Callable[[int], Rows], field: xr.DataArray, title: str) -> "Figure":
+def _figure(rows: Callable[[int], Rows], field: xr.DataArray, title: str) -> Figure:
     count = field.sizes.get("time", 1)
     stills = [grid(rows(frame), str(title), footer=84 * ("time" in field.dims)) for frame in range(count)]
     figure = stills[-1]

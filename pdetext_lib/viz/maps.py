@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 
-def plot_map(chart: EmbeddingMap, colour_by: str = "equation", typed: Sequence[str] | str = ()) -> "Figure":
+def plot_map(chart: EmbeddingMap, colour_by: str = "equation", typed: Sequence[str] | str = ()) -> Figure:
     """Coloured by any column of the data's parameters, with each sentence on hover and a star for each typed one."""
     points, settings = chart.points, chart.embeddings.model.settings
     values = points[check_choice("column to colour by", colour_by, list(chart.embeddings.parameters))]

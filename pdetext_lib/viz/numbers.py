@@ -14,7 +14,7 @@ PLACES = ["Inside the training range", "In the held-out gap", "Beyond the range"
 LOG_AXIS = {"type": "log", "dtick": 1, "minor_showgrid": True}
 
 
-def plot_errors(errors: pd.DataFrame) -> "Figure":
+def plot_errors(errors: pd.DataFrame) -> Figure:
     """A dot for each run. The controls are grey."""
     figure = new_figure("Relative L2 error of each run", PLACES, shared_yaxes=True, shared_xaxes="all")
     marker = {"color": [BASELINE if name in CONTROLS else colour(0) for name in errors["encoding"]], "size": 9}
@@ -27,7 +27,7 @@ def plot_errors(errors: pd.DataFrame) -> "Figure":
     return figure.update_layout(showlegend=False, height=180 + 24 * names.nunique())
 
 
-def plot_sweep(sweep: pd.DataFrame) -> "Figure":
+def plot_sweep(sweep: pd.DataFrame) -> Figure:
     """Each encoding's prediction over the solver's. Shaded diffusivities were not trained on."""
     names, x = list(sweep.columns.drop(["diffusivity", "solver"])), sweep["diffusivity"]
     title = "Peak of the final field against diffusivity (grey: the solver; shaded: not trained on)"
@@ -41,7 +41,7 @@ def plot_sweep(sweep: pd.DataFrame) -> "Figure":
     return figure.update_layout(showlegend=False, height=130 + 200 * -(-len(names) // 4))
 
 
-def plot_speed(speed: pd.DataFrame) -> "Figure":
+def plot_speed(speed: pd.DataFrame) -> Figure:
     """Lower and further left is better. The solver's points are labelled with their grid."""
     equations = list(speed["equation"].unique())
     figure = new_figure("Error against time for one prediction", equations, horizontal_spacing=0.06)

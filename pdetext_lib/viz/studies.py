@@ -27,7 +27,7 @@ def format_table(comparison: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows).T.rename_axis(columns=None)
 
 
-def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame | None = None) -> "Figure":
+def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame | None = None) -> Figure:
     """A `beside_paper` table as bars, a panel for each dataset. `floors`, from `lowest_errors`, marks an ablation."""
     parts = dict(list(comparison.groupby("data", sort=False)))
     figure = new_figure(title, list(parts), COLUMNS, vertical_spacing=0.28)
@@ -62,7 +62,7 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
     return figure.update_layout(height=860)
 
 
-def plot_study_rollouts(curves: pd.DataFrame) -> "Figure":
+def plot_study_rollouts(curves: pd.DataFrame) -> Figure:
     """`Study.rollouts()` as the paper's Figure 13: the mean over seeds, in a band of one standard deviation."""
     if curves.empty:
         return new_figure("Rollout error", [NOT_RUN]).update_layout(
@@ -97,7 +97,7 @@ def _ours(row: pd.Series) -> str:
     return f"{_spread(row['ours'], row['ours_std'])} ({row['seeds']})" if row["seeds"] else NOT_RUN
 
 
-def _entry(figure: "Figure", name: str, panel: int) -> dict[str, Any]:
+def _entry(figure: Figure, name: str, panel: int) -> dict[str, Any]:
     """Where a trace goes, and one legend entry for its name however many panels it is in."""
     name = escape(name)
     new = not any(trace.name == name and trace.showlegend for trace in figure.data)

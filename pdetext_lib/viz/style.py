@@ -53,7 +53,7 @@ def wrapped(text: Any, width: int, lines: int | None = None) -> str:
     return "<br>".join(map(escape, textwrap.wrap(str(text), width, max_lines=lines, placeholder=" …")))
 
 
-def new_figure(title: str | None = None, panels: list[str] | None = None, columns: int = 4, **options: Any) -> "Figure":
+def new_figure(title: str | None = None, panels: list[str] | None = None, columns: int = 4, **options: Any) -> Figure:
     """An empty figure, with a subplot for each of `panels`. Titles are escaped; `options` go to `make_subplots`."""
     names = panels or [""]
     columns = min(columns, len(names))

@@ -69,7 +69,7 @@ class Head(nn.Module):
         return (self.to_role(x) + dashed[..., None] * self.to_dashed_role(x)).float()
 
     @torch.no_grad()
-    def start_from(self, other: "Head") -> None:
+    def start_from(self, other: Head) -> None:
         """Take another head's weights, and its outputs for the labels that both have."""
         self.load_state_dict({k: v for k, v in other.state_dict().items() if not k.startswith("to_")}, strict=False)
         for layer in ("to_role", "to_dashed_role", "to_answer", "to_evidence"):

@@ -33,13 +33,13 @@ class Labels:
     answers: list[tuple[str, str]]
 
     @classmethod
-    def of(cls, examples: list[Example]) -> "Labels":
+    def of(cls, examples: list[Example]) -> Labels:
         answers = {pair for example in examples for pair in example.answers.items()}
         answers |= {(slot, UNSTATED) for slot, _ in answers}
         return cls(sorted({role for example in examples for role in example.roles}), sorted(answers))
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Labels":
+    def from_json(cls, stored: dict[str, Any]) -> Labels:
         roles = [tuple((name, sign) for name, sign in role) for role in stored["roles"]]
         return cls(roles, [(slot, answer) for slot, answer in stored["answers"]])
 

@@ -87,7 +87,7 @@ class Reader:
             raise PdeTextError(f"Could not write the reader to {path}: {error}") from error
 
     @classmethod
-    def load(cls, path: str | Path) -> "Reader":
+    def load(cls, path: str | Path) -> Reader:
         try:
             with safetensors.safe_open(path, "pt") as file:
                 config = json.loads(file.metadata()["reader"])

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def explore(
     model: Surrogate | Mapping[str, Surrogate] | None = None, initial: Any = None, text: str | None = None
-) -> "Explorer":
+) -> Explorer:
     """A widget: type a description, and see the prediction beside the solver's answer.
 
     model: a model, a dict of them by name to switch between, or by default the shipped one.
