@@ -1,0 +1,1 @@
+"""One whole problem: its terms, walls, rectangle, initial state and time."""
