@@ -4,8 +4,7 @@ name: pdetext
 channels:
   - conda-forge
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
   - pip:
-      - --constraint constraints.txt
       - --editable .[all]
