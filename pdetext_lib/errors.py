@@ -3,6 +3,7 @@
 import difflib
 import importlib
 import math
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from types import ModuleType
@@ -42,7 +43,13 @@ def require(module: str, extra: str) -> ModuleType:
     """Import an optional dependency, or say how to install it."""
     try:
         return importlib.import_module(module)
-    except ImportError as error:
+    except Exception as error:
+        package = module.partition(".")[0]
+        lacking = (error.name or "") if isinstance(error, ModuleNotFoundError) else ""
+        if lacking.partition(".")[0] == package and not sys.modules.get(package):
+            fault, options = "which is not installed", ""
+        else:
+            fault, options = f"which is installed but fails to import ({type(error).__name__}: {error})", "--upgrade "
         raise PdeTextError(
-            f'This needs {module}, which is not installed. In a clone of pdetext, run: pip install ".[{extra}]"'
+            f'This needs {package}, {fault}. In a clone of pdetext, run: pip install {options}".[{extra}]"'
         ) from error

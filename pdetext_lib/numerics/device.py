@@ -2,7 +2,9 @@
 
 import platform
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -10,20 +12,30 @@ import torch
 
 from pdetext_lib.errors import PdeTextError
 
+_default: ContextVar[torch.device | None] = ContextVar("default device", default=None)
+
 
 def choose_device(device: str | torch.device | None = None) -> torch.device:
-    """The device asked for; by default CUDA when there is one."""
+    """The device asked for; by default that of `default_device`, or else CUDA when there is one."""
     if device is None:
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        return _default.get() or torch.device("cuda" if torch.cuda.is_available() else "cpu")
     try:
         return torch.empty(0, device=device).device
-    except (RuntimeError, AssertionError) as error:
+    except (RuntimeError, AssertionError, ImportError, TypeError) as error:
         raise PdeTextError(f"The device {device!r} is not available here. Use 'cpu', or leave it out.") from error
+
+
+@contextmanager
+def default_device(device: torch.device) -> Iterator[None]:
+    """Inside, code that is told no device, such as an encoder's language model, runs on this one."""
+    with _default.set(device):
+        yield
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """`torch.compile`, running the plain function from then on if there is no working compiler."""
-    from torch._dynamo.exc import BackendCompilerFailed
+    from torch._dynamo.exc import BackendCompilerFailed, TritonUnavailableError
+    from torch._inductor.exc import GPUTooOldForTriton, InvalidCxxCompiler, TritonMissing
 
     warnings.filterwarnings("ignore", "Torchinductor does not support code generation for complex")
     current = torch.compile(function, **options)
@@ -32,7 +44,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
         nonlocal current
         try:
             return current(*arguments)
-        except BackendCompilerFailed:
+        except BackendCompilerFailed, InvalidCxxCompiler, TritonMissing, TritonUnavailableError, GPUTooOldForTriton:
             current = function
             return function(*arguments)
 
@@ -57,4 +69,6 @@ def fast_dtype(device: torch.device) -> torch.dtype:
 def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
+    if device.type != "cpu":
+        return f"{platform.machine()} {device.type.upper()}"
     return f"{platform.machine()} CPU, threads: {torch.get_num_threads()}"
