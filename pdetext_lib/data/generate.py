@@ -22,7 +22,7 @@ from pdetext_lib.equations.system import SUITES, Family, Job, System
 from pdetext_lib.errors import PdeTextError, check_choice, check_count
 from pdetext_lib.files import as_path, check_settings, holds_other_files, sole_use
 from pdetext_lib.numerics.device import choose_device
-from pdetext_lib.workers import on_cluster, on_cores
+from pdetext_lib.workers import on_cluster, on_cores, ranks_in_turn
 
 WORTH_COMPILING = 150  # trajectories of one equation
 GPU_BATCH = 128
@@ -98,16 +98,17 @@ def generate(
     on_gpu = cluster is None and choose_device(device).type == "cuda"
     folder = _scratch_folder() if path is None else as_path(path)
     chunks = store.chunks_of(folder, settings)
-    if _needs_work(folder, settings):
-        with sole_use(folder):
-            if _needs_work(folder, settings):
-                missing = chunks.missing()
-                _check_space(folder, len(missing) * chunks.chunk_bytes)
-                store.begin(folder, settings)
-                plan = Plan(families, settings, chunks, device, len(missing) >= WORTH_COMPILING * len(families))
-                _fill(plan, missing, on_gpu, cluster, progress)
-                rows = [plan.draw(row)[0].values for row in range(chunks.shape[0])]
-                store.finish(folder, settings, pd.DataFrame(rows))
+    with ranks_in_turn(folder):
+        if _needs_work(folder, settings):
+            with sole_use(folder):
+                if _needs_work(folder, settings):
+                    missing = chunks.missing()
+                    _check_space(folder, len(missing) * chunks.chunk_bytes)
+                    store.begin(folder, settings)
+                    plan = Plan(families, settings, chunks, device, len(missing) >= WORTH_COMPILING * len(families))
+                    _fill(plan, missing, on_gpu, cluster, progress)
+                    rows = [plan.draw(row)[0].values for row in range(chunks.shape[0])]
+                    store.finish(folder, settings, pd.DataFrame(rows))
     return store.open_store(folder)
 
 

@@ -10,6 +10,7 @@ from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.equations import describe, describe_values
 from pdetext_lib.equations.burgers import Burgers
 from pdetext_lib.errors import PdeTextError, check_choice, require
+from pdetext_lib.numerics.device import choose_device
 from pdetext_lib.studies.cells import Cell
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import rows_of
@@ -93,6 +94,7 @@ def embed(
         check_choice("encoder (for any other, pass a trained model)", encoder, UNTRAINED)
         cell = Cell(data.name, encoder=encoder, detail=detail, language_model=language_model)
         model = assemble(data, cell.config | {"sizes": {}}, None)
+        model.network.to(choose_device())
     if not model.network.encoder.needs_text:
         raise PdeTextError("This model takes no text, so it has no embeddings.")
     vectors = _vectors(model, model.features_of(data, range(len(data)))[0])

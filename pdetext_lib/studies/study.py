@@ -17,7 +17,7 @@ from pdetext_lib.files import as_path, writing
 from pdetext_lib.studies.cells import CONFIG, Cell
 from pdetext_lib.studies.jobs import FAILED, FINISHED, Job, digest_of
 from pdetext_lib.training.train import check_dataset
-from pdetext_lib.workers import on_cluster
+from pdetext_lib.workers import on_cluster, rank_count
 
 SCORES = ["equation", "measure", "metric", "value", "persistence", "samples"]
 BUDGET = ["train_samples", "weights", "seconds", "hardware"]
@@ -69,6 +69,8 @@ class Study:
         minutes: stop at the first checkpoint after this long.
         watch: called with the study after each run.
         """
+        if cluster is None and rank_count() > 1:
+            raise PdeTextError("torchrun cannot share a study. Start it with python; cluster= spreads its runs.")
         deadline = math.inf if minutes is None else time.time() + 60 * check_number("minutes", minutes, at_least=0)
         waiting = [job for job in self.jobs.values() if job.record()["status"] != FINISHED]
         with writing(self.path):

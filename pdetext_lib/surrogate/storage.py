@@ -13,10 +13,11 @@ from pdetext_lib.models.backbone import Layout
 from pdetext_lib.numerics.device import choose_device
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import Network
-from pdetext_lib.tensor_files import load_tensors, save_tensors
+from pdetext_lib.tensor_files import checksum, load_tensors, save_tensors
 from pdetext_lib.text.encoders import ENCODERS
 from pdetext_lib.text.encoders.encoder import Encoder
 from pdetext_lib.text.reader import Reader
+from pdetext_lib.workers import rank_count, ranks_in_turn
 
 FORMAT_VERSION = 2
 CONFIG, WEIGHTS, READER = "config.json", "model.safetensors", "reader.safetensors"
@@ -84,8 +85,18 @@ def save_structure(model: Surrogate, folder: Path) -> None:
 
 def save_copy(model: Surrogate, path: str | Path) -> None:
     folder = as_path(path)
-    if holds_other_files(folder):
-        raise PdeTextError(f"{folder} is not empty. Choose another path, or delete it.")
-    with sole_use(folder):
-        save_structure(model, folder)
-        save_tensors(folder / WEIGHTS, model.network.state_dict(), model.notes)
+    with ranks_in_turn(folder):
+        if rank_count() > 1 and _holds(folder, model):  # another process of this script saved it
+            return
+        if holds_other_files(folder):
+            raise PdeTextError(f"{folder} is not empty. Choose another path, or delete it.")
+        with sole_use(folder):
+            save_structure(model, folder)
+            save_tensors(folder / WEIGHTS, model.network.state_dict(), model.notes)
+
+
+def _holds(folder: Path, model: Surrogate) -> bool:
+    if not (folder / WEIGHTS).exists():
+        return False
+    weights, _ = load_tensors(folder / WEIGHTS)
+    return checksum(weights) == checksum(model.network.state_dict())

@@ -15,7 +15,7 @@ from pdetext_lib.equations import check_detail
 from pdetext_lib.errors import PdeTextError, check_choice, check_count, check_number
 from pdetext_lib.files import as_path, check_settings, holds_other_files, sole_use
 from pdetext_lib.models import BACKBONES
-from pdetext_lib.numerics.device import hardware
+from pdetext_lib.numerics.device import default_device, hardware
 from pdetext_lib.surrogate import storage
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.tensor_files import checksum, save_tensors
@@ -103,7 +103,8 @@ def train(
     with sole_use(folder) if folder and ranks.first else nullcontext():
         if folder and (finished := _finished(folder, settings, str(ranks.device))):
             return finished
-        surrogate = assemble(data, settings, parent)
+        with default_device(ranks.device):
+            surrogate = assemble(data, settings, parent)
         surrogate.network.to(ranks.device)
         held_out = data.split("validation")
         held_out = held_out[data.parameters["equation"].iloc[held_out].isin(surrogate.scopes)]
