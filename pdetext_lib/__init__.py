@@ -2,8 +2,8 @@
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.generate import generate
+from pdetext_lib.data.joining import concat
 from pdetext_lib.data.load import load_data
-from pdetext_lib.data.selection import concat
 from pdetext_lib.equations import DETAILS, describe
 from pdetext_lib.equations.boundaries import Dirichlet, Neumann, Periodic
 from pdetext_lib.equations.burgers import Burgers

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.selection import concat
+from pdetext_lib.data.joining import concat
 from pdetext_lib.errors import PdeTextError
 
 
@@ -148,7 +148,7 @@ def test_even_times_allow_for_single_precision_only():
 
 def test_a_sample_with_nan_can_be_left_out():
     values = noise()
-    values[3, 4, 0, 0, 0] = np.nan
+    values[3, 4] = np.nan
     data = make(values)
     with pytest.raises(PdeTextError, match=r"memory\.h5: sample 3 holds NaN.*frame 4"):
         data.frames(3, [0, -1])

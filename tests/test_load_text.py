@@ -145,7 +145,7 @@ def test_the_display_says_what_the_data_hold_and_keeps_text_as_text():
     assert "1 of 3 samples repeat an earlier one: 0=2" in page
     assert "&lt;script&gt;" in page and not re.search("<(script|i|u)>", page)
     picture = np.array(Image.open(io.BytesIO(base64.b64decode(re.search('base64,([^"]+)', page)[1]))))
-    assert picture.shape == (96, 72, 3) and tuple(picture[-1, -1]) == (253, 231, 37)
+    assert picture.shape == (96, 72, 4) and tuple(picture[-1, -1]) == (253, 231, 37, 255)
 
 
 def test_the_display_reports_nan_instead_of_failing():

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from pdetext_lib.data.disk_arrays import DiskArray
+from pdetext_lib.data.masks import marked
 from pdetext_lib.data.scratch import Scratch
 from pdetext_lib.data.source import AXES, Shape
 from pdetext_lib.errors import PdeTextError
@@ -69,7 +70,7 @@ class ArraySource:
 
     def _block(self, samples: slice, frames: slice) -> np.ndarray:
         key = tuple({"sample": samples, "time": frames}.get(axis, slice(None)) for axis in self.axes)
-        block = np.asarray(self.array[key])
+        block = marked(self.array[key], self.dtype)
         return block.transpose(self.order).reshape([self._along(axis, block.shape) for axis in AXES])
 
     def _along(self, axis: str, sizes: Sequence[int]) -> int:

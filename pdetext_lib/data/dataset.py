@@ -1,5 +1,6 @@
 """Trajectories with their parameters and text, whatever file they came from."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,10 +10,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from pdetext_lib.data import display, selection
 from pdetext_lib.data.sentences import Describer
 from pdetext_lib.data.source import Source, lazy_fields
 from pdetext_lib.data.spacing import TOLERANCE, evenly_spaced
 from pdetext_lib.data.splits import SPLITS, assign_splits, digest, find_duplicates
+from pdetext_lib.data.watch import Watch
 from pdetext_lib.errors import PdeTextError, check_choice
 
 
@@ -32,22 +35,19 @@ class Dataset:
     definitions: dict[str, dict[str, Any]] = field(default_factory=dict)  # users' own equations, by name
     paired: bool = False  # two "frames" that are an input and an output, not one field at two times
     split_labels: np.ndarray | None = None  # kept by selections, so that a test sample stays one
+    watches: tuple[Watch, ...] = ()  # the files behind the source
 
     def __len__(self) -> int:
         return self.source.shape[0]
 
     def __repr__(self) -> str:
-        from pdetext_lib.data.display import as_text
-
-        return as_text(self)
+        return display.as_text(self)
 
     def _repr_html_(self) -> str:
-        from pdetext_lib.data.display import as_html
-
-        return as_html(self)
+        return display.as_html(self)
 
     def frames(self, sample: int, frames: Sequence[int]) -> np.ndarray:
-        """Some frames of one trajectory as (frame, x, y, channel), checked to be finite."""
+        """Some frames of one trajectory as (frame, x, y, channel). Masked cells are NaN, and the rest are finite."""
         count, length = self.source.shape[:2]
         try:
             sample, frames = range(count)[sample], [range(length)[frame] for frame in frames]
@@ -57,12 +57,25 @@ class Dataset:
             ) from None
         values = self.source.read(sample, frames)
         if not np.isfinite(values).all():
-            frame = frames[int(np.isfinite(values).all(axis=(1, 2, 3)).argmin())]
-            raise PdeTextError(
-                f"{self.name}: sample {sample} holds NaN or infinite values in frame {frame}. "
-                "Repair it, or load with check=False and leave it out with select()."
-            )
+            self._refuse_broken(sample, frames, values)
         return values
+
+    def _refuse_broken(self, sample: int, frames: Sequence[int], values: np.ndarray) -> None:
+        for frame, state in zip(frames, values, strict=True):
+            empty = ~np.isfinite(state).any(axis=(0, 1))
+            if empty.any():
+                raise PdeTextError(
+                    f"{self.name}: sample {sample} holds NaN, infinite or missing values in all of frame {frame} of "
+                    f"{self.channels[empty.argmax()]!r}. Load with check=False, and leave out that frame, sample or "
+                    "channel with select()."
+                )
+            if np.isinf(state).any():
+                advice = "" if np.isposinf(state).any() else "If they are gaps in the data, load with gaps=True. "
+                raise PdeTextError(
+                    f"{self.name}: sample {sample} holds {'NaN' if advice else 'infinite'} values in frame {frame} "
+                    f"that are no fixed mask. {advice}If the run blew up, load with check=False and keep the other "
+                    "samples or the earlier frames with select()."
+                )
 
     @cached_property
     def fields(self) -> xr.DataArray:
@@ -101,6 +114,26 @@ class Dataset:
         last = self.source.shape[1] - 1
         probes = sorted({0, last // 2, last})
         return [digest(self.source, sample, probes) for sample in range(len(self))]
+
+    @property
+    def digest(self) -> str:
+        """Changes with any value, time, coordinate, channel name, parameter or description.
+
+        Every frame is read on first use, unless the source has a `digest` of its own.
+        """
+        for watch in self.watches:
+            watch.check()
+        values = getattr(self.source, "digest", None) or self._digest_of_frames
+        has_text = self.captions is not None or self.describe_row is not None
+        text = self.descriptions() if has_text else None
+        grid = [None if axis is None else axis.tolist() for axis in (self.x, self.y)]
+        labels = (self.source.shape, grid, self.channels, self.paired, self.parameters.to_dict("list"), text)
+        return hashlib.sha1(repr((values, labels)).encode() + self.times.astype(float).tobytes()).hexdigest()
+
+    @cached_property
+    def _digest_of_frames(self) -> str:
+        frames = range(self.source.shape[1])
+        return "".join(digest(self.source, sample, frames) for sample in range(len(self)))
 
     @cached_property
     def duplicates(self) -> list[list[int]]:
@@ -147,15 +180,11 @@ class Dataset:
 
         Samples keep their splits, unless dropping frames or channels makes twins of samples in different splits.
         """
-        from pdetext_lib.data.selection import select
-
-        return select(self, samples, frames, channels, equations)
+        return selection.select(self, samples, frames, channels, equations)
 
     def coarsen(self, factor: int, *, average: bool = True) -> Dataset:
         """A lazy copy on a grid `factor` times coarser: block means, or every `factor`-th point."""
-        from pdetext_lib.data.selection import coarsen
-
-        return coarsen(self, factor, average)
+        return selection.coarsen(self, factor, average)
 
     def with_captions(self, captions: Sequence[str]) -> Dataset:
         if isinstance(captions, str):

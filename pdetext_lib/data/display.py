@@ -4,18 +4,25 @@ import base64
 import io
 import math
 from html import escape
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from PIL import Image, ImageOps
 
-from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.spacing import evenly_spaced
 from pdetext_lib.data.splits import SPLITS, twins
 from pdetext_lib.errors import PdeTextError
 
-READ_VALUES, READ_SAMPLES = 2**27, 10_000  # showing a dataset reads no more than this to count duplicates
-SHOWN_CHANNELS, SHOWN_ITEMS, SHOWN_CHARACTERS, THUMBNAIL_PIXELS = 4, 8, 400, 96
-VIRIDIS = np.array([(68, 1, 84), (59, 82, 139), (33, 145, 140), (94, 201, 98), (253, 231, 37)])
+if TYPE_CHECKING:
+    from pdetext_lib.data.dataset import Dataset
+
+READ_VALUES = 2**27  # showing a dataset reads no more values and samples than these to count duplicates
+READ_SAMPLES = 10_000
+SHOWN_CHANNELS = 4
+SHOWN_ITEMS = 8
+SHOWN_CHARACTERS = 400
+THUMBNAIL_PIXELS = 96
 LEFT = 'style="text-align:left;vertical-align:top;padding:0.15em 0.6em"'
 
 
@@ -109,7 +116,7 @@ def _thumbnails(data: Dataset, channel: int) -> str:
         when = ("input", "output")[frame > 0] if data.paired else f"t = {data.times[0, frame]:.4g}"
         figures.append(
             f'<div><img alt="{when}" src="data:image/png;base64,{_png(field)}"><br>{when}<br>'
-            f"{field.min():.3g} to {field.max():.3g}</div>"
+            f"{np.nanmin(field):.3g} to {np.nanmax(field):.3g}</div>"
         )
     return (
         f"<div>{escape(data.channels[channel])}, sample 0</div>"
@@ -118,11 +125,12 @@ def _thumbnails(data: Dataset, channel: int) -> str:
 
 
 def _png(field: np.ndarray) -> str:
-    from PIL import Image
-
-    level = (field.T[::-1] - field.min()) / (np.ptp(field) or 1) * (len(VIRIDIS) - 1)
-    colours = np.stack([np.interp(level, range(len(VIRIDIS)), band) for band in VIRIDIS.T], axis=-1)
-    width, height = (math.ceil(side * THUMBNAIL_PIXELS / max(field.shape)) for side in field.shape)
+    """In the ends and middle of viridis, and transparent where masked."""
+    rows = np.ma.masked_invalid(field.T[::-1])
+    levels = 255 * ((rows - rows.min()) / (np.ma.ptp(rows) or 1))
+    image = ImageOps.colorize(Image.fromarray(levels.filled(0).astype(np.uint8)), "#440154", "#fde725", "#21918c")
+    image.putalpha(Image.fromarray(~np.ma.getmaskarray(rows)))
+    size = [math.ceil(side * THUMBNAIL_PIXELS / max(field.shape)) for side in field.shape]
     stream = io.BytesIO()
-    Image.fromarray(colours.astype(np.uint8)).resize((width, height), Image.Resampling.BOX).save(stream, "png")
+    image.resize(size, Image.Resampling.BOX).save(stream, "png")
     return base64.b64encode(stream.getvalue()).decode()

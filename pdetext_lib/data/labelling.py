@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.sentences import Template, column_key, describe_columns
+from pdetext_lib.data.sentences import describe_columns
 from pdetext_lib.data.tables import caption_column
 from pdetext_lib.equations import BUILT_IN
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.templates import Template, column_key
 
 
 def with_parameters(data: Dataset, given: pd.DataFrame, fallback_name: str) -> Dataset:

@@ -13,12 +13,13 @@ import numpy as np
 import xarray as xr
 
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.joining import join
 from pdetext_lib.data.labelling import with_parameters, with_template
+from pdetext_lib.data.masks import Masked
 from pdetext_lib.data.readers import find_format, read_file
 from pdetext_lib.data.readers.base import Request, per_sample_times
 from pdetext_lib.data.readers.labelled import read_data_array, read_labelled
 from pdetext_lib.data.readers.plain import read_array
-from pdetext_lib.data.selection import join
 from pdetext_lib.data.source import frame_runs
 from pdetext_lib.data.store import is_store, open_store
 from pdetext_lib.data.tables import sample_captions, sample_table
@@ -38,6 +39,7 @@ def load_data(
     captions: Any = None,
     template: str | None = None,
     equation: str | None = None,
+    gaps: bool = False,
     check: bool = True,
 ) -> Dataset:
     """Open trajectories lazily.
@@ -50,7 +52,8 @@ def load_data(
     captions: one description per sample, as a list or a CSV path.
     template: a sentence over the parameters, such as "Diffusion at rate {diffusivity:.3g}."
     equation: the system's name.
-    check: look for NaN and absent Zarr chunks now. NaN is refused in any case when it is read.
+    gaps: take every NaN for a masked cell. By default only land and values declared missing are masks.
+    check: look for blow-ups and absent Zarr chunks now. A blow-up is refused in any case when it is read.
     """
     if captions is not None and template is not None:
         raise PdeTextError("Pass captions= or template=, not both.")
@@ -65,6 +68,7 @@ def load_data(
     else:
         paths = _paths(path, source)
         data = _read_files(request, paths) if paths else _read_memory(request, source)
+        data = replace(data, source=Masked(data.source, gaps))
         if len(paths) == len({each.name for each in paths}) == len(data) > 1:
             files = [each.name for each in paths]
         beside = path.parent / f"{path.stem}.csv" if path else None
@@ -109,19 +113,17 @@ def _read_memory(request: Request, source: Any) -> Dataset:
     import torch
 
     if isinstance(source, xr.Dataset):
-        return read_labelled(request, source)
+        return read_labelled(request, source.copy(deep=True))
     if isinstance(source, xr.DataArray):
-        return read_data_array(request, source)
+        return read_data_array(request, source.copy(deep=True))
     if isinstance(source, torch.Tensor):
         source = (source.float() if source.dtype == torch.bfloat16 else source).numpy(force=True)
-    if np.ma.is_masked(source):
-        source = source.astype(float).filled(np.nan)
     if not isinstance(source, np.ndarray):
         raise PdeTextError(
             f"load_data takes a path, a list of paths, an array, a tensor or an xarray object, not this "
             f"{type(source).__name__}. Join separate trajectories with numpy.stack or xarray.concat."
         )
-    return read_array(request, source)
+    return read_array(request, source.copy())
 
 
 def _with_times(data: Dataset, times: Any) -> Dataset:

@@ -36,6 +36,9 @@ class _LazyFields(BackendArray):
         self.shape, self.read = shape, read
         self.dtype = read(0, [0]).dtype
 
+    def __deepcopy__(self, memo: Any) -> _LazyFields:
+        return self  # it cannot be written to
+
     def __getitem__(self, key: indexing.ExplicitIndexer) -> np.ndarray:
         return indexing.explicit_indexing_adapter(key, self.shape, indexing.IndexingSupport.OUTER, self._gather)
 

@@ -16,7 +16,9 @@ def digest(source: Source, sample: int, frames: Sequence[int]) -> str:
     """Equal values give equal digests, whatever their precision or the sign of their zeros."""
     result = hashlib.sha1()
     for run in frame_runs(source.shape, frames):
-        result.update(np.add(source.read(sample, run), 0.0, dtype=float, order="C").data)
+        values = np.add(source.read(sample, run), 0.0, dtype=float, order="C")
+        values[np.isnan(values)] = np.nan  # NaN has many bit patterns
+        result.update(values.data)
     return result.hexdigest()
 
 

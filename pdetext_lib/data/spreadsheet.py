@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from pdetext_lib.data.sentences import column_key
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.templates import column_key
 
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 

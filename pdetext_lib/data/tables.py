@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pdetext_lib.data.sentences import column_key
 from pdetext_lib.data.spreadsheet import CAPTION_COLUMNS, TEXT_COLUMNS, read_csv
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.templates import column_key
 
 SAMPLE_COLUMNS = ("sample", "sample_id", "sample_index", "id", "index")
 

@@ -20,7 +20,7 @@ class Subset:
 
 
 class Coarse:
-    """Block means, or every `factor`-th point."""
+    """Block means over the cells that are not masked, or every `factor`-th point."""
 
     def __init__(self, source: Source, factor: int, average: bool) -> None:
         self.source, self.factor, self.average = source, factor, average
@@ -31,9 +31,16 @@ class Coarse:
         values, step = self.source.read(sample, frames), self.factor
         if not self.average:
             return values[:, ::step, ::step].copy()
+        masked = np.isnan(values)
+        if not masked.any():
+            return (self._block_sums(values) / step**2).astype(values.dtype)
+        with np.errstate(invalid="ignore"):  # a wholly masked block is 0 / 0, and so stays masked
+            return (self._block_sums(np.where(masked, 0, values)) / self._block_sums(~masked)).astype(values.dtype)
+
+    def _block_sums(self, values: np.ndarray) -> np.ndarray:
+        step = self.factor
         rows = sum((values[:, start::step] for start in range(1, step)), values[:, ::step].astype(float))
-        total = sum((rows[:, :, start::step] for start in range(1, step)), rows[:, :, ::step])
-        return (total / step**2).astype(values.dtype)
+        return sum((rows[:, :, start::step] for start in range(1, step)), rows[:, :, ::step])
 
 
 class _Joined:

@@ -1,5 +1,6 @@
 """One module per file format, each with `matches(path)` and `read(request)`."""
 
+from dataclasses import replace
 from types import ModuleType
 
 from pdetext_lib.data.array_source import reading
@@ -17,6 +18,7 @@ from pdetext_lib.data.readers import (
     zarr_store,
 )
 from pdetext_lib.data.readers.base import Request
+from pdetext_lib.data.watch import Watch
 from pdetext_lib.errors import PdeTextError
 
 # The first match reads the file, so the general formats come last.
@@ -44,4 +46,5 @@ def read_file(request: Request) -> Dataset:
     if kind is None:
         raise PdeTextError(f"{request.name} is in none of the formats that load_data reads: {', '.join(READERS)}.")
     with reading(request.name, kind):
-        return READERS[kind].read(request)
+        watch = Watch(request.path)
+        return replace(READERS[kind].read(request), watches=(watch,))
