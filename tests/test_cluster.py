@@ -1,5 +1,6 @@
 """Real worker processes on loopback, killed part-way."""
 
+import asyncio
 import multiprocessing
 import os
 import signal
@@ -9,11 +10,13 @@ from dataclasses import replace
 import dask
 import numpy as np
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
+from distributed import Client, LocalCluster, Scheduler, SpecCluster, Worker, WorkerPlugin
+from distributed.deploy.spec import ProcessInterface
 from distributed.utils import get_mp_context
 from filelock import FileLock
 
 import pdetext_lib as pt
+from pdetext_lib import workers
 
 SMALL = {"equations": "heat", "samples": 12, "resolution": 8, "frames": 3, "progress": False}
 TINY = {"encoder": "none", "steps": 6, "batch_size": 2, "sizes": {"hidden": 8}}
@@ -102,6 +105,49 @@ def test_a_rescheduled_run_waits_for_its_first_worker(data, tmp_path):
         assert not (tmp_path / cell.name).exists()
     second.join()
     assert list(study.results()["status"]) == ["finished"]
+
+
+class Queued(ProcessInterface):
+    """A batch job that never leaves the queue."""
+
+    def __init__(self, scheduler, name):
+        super().__init__()
+
+
+@pytest.fixture
+def batch_cluster(monkeypatch):
+    monkeypatch.setattr(workers, "POLL_SECONDS", 0.02)
+    scheduler = {"cls": Scheduler, "options": {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}}
+    with SpecCluster(scheduler=scheduler, worker={"cls": Queued, "options": {}}, silence_logs=50) as cluster:
+        yield cluster
+
+
+def visit(cluster, jobs):
+    """A worker comes, stays until it has done so many jobs, and ends."""
+
+    async def work():
+        async with Worker(cluster.scheduler_address, host="127.0.0.1", dashboard_address="127.0.0.1:0") as worker:
+            while worker.state.executed_count < jobs or worker.data:
+                await asyncio.sleep(0.05)
+
+    cluster.sync(work)
+
+
+def test_a_cluster_whose_workers_have_ended_is_an_error(batch_cluster):
+    visit(batch_cluster, jobs=0)
+    with pytest.raises(pt.PdeTextError, match=r"Every worker.*has ended"):
+        list(workers.on_cluster(abs, [-1], batch_cluster.scheduler_address))
+
+
+@pytest.mark.parametrize("others_have_ended", [False, True])
+def test_workers_that_are_still_queueing_are_waited_for(batch_cluster, others_have_ended):
+    if others_have_ended:
+        visit(batch_cluster, jobs=0)
+        batch_cluster.scale(1)
+    late = threading.Timer(1, visit, (batch_cluster, 1))
+    late.start()
+    assert list(workers.on_cluster(abs, [-1], batch_cluster)) == [1]
+    late.join()
 
 
 def test_something_that_is_no_cluster_is_refused(data, tmp_path):

@@ -3,6 +3,8 @@ import pytest
 import torch
 
 import pdetext_lib as pt
+from pdetext_lib.models.backbone import Layout
+from pdetext_lib.models.fno import Fno
 from pdetext_lib.text import hub
 from pdetext_lib.text.encoders import ENCODERS
 
@@ -26,4 +28,11 @@ def test_a_model_trained_on_the_gpu_predicts_alike_on_the_cpu(small_heat, tmp_pa
 def test_language_model_vectors_match_the_cpu():
     text = pt.describe(pt.Heat(0.004))
     states = hub.load_network(hub.SMOLLM)(**hub.load_tokenizer(hub.SMOLLM)(text, return_tensors="pt")).last_hidden_state
-    assert torch.cosine_similarity(ENCODERS["llm"].embed(hub.SMOLLM, [text]), states.mean(1)) > 0.999
+    torch.testing.assert_close(ENCODERS["llm"].embed(hub.SMOLLM, [text]), states.mean(1), atol=1e-3, rtol=0)
+
+
+def test_fno_matches_the_cpu():
+    fno = Fno(Layout(64, 64, 1, 0, "fixed_future"), depth=2, hidden=8, modes=16, heads=2)
+    field = torch.randn(64, 64, 64, 8)
+    expected = fno.operator(field)
+    torch.testing.assert_close(fno.cuda().operator(field.cuda()).cpu(), expected, atol=1e-2, rtol=0)

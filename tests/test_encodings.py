@@ -9,8 +9,8 @@ import torch
 import pdetext_lib as pt
 from pdetext_lib.text import hub
 from pdetext_lib.text.encoders import ENCODERS
+from pdetext_lib.text.encoders.cdf import EmpiricalCdf
 from pdetext_lib.text.encoders.encoder import Corpus
-from pdetext_lib.text.encoders.ruler import Ruler
 
 ENCODINGS = ["xval", "p10", "p1000", "b1999", "fp15", "prototype"]
 TEXTS = [
@@ -114,15 +114,15 @@ def test_the_number_head_learns_a_masked_value_from_the_other():
     assert encoder.predict_masked("The length is [??] and the time is 3e-8.") == pytest.approx([3], rel=0.15)
 
 
-def test_the_ruler_gives_a_narrow_range_as_much_room_as_a_wide_one():
+def test_the_cdf_gives_a_narrow_range_as_much_room_as_a_wide_one():
     rng = np.random.default_rng(0)
-    ruler = Ruler.fit([f"a {rng.uniform(300, 301)}, b {10 ** rng.uniform(-8, -2)}" for _ in range(400)])
-    ranks = ruler.weights([1e-7, 1e-5, 1e-3, 300.25, 300.75]) @ ruler.ranks
+    cdf = EmpiricalCdf.fit([f"a {rng.uniform(300, 301)}, b {10 ** rng.uniform(-8, -2)}" for _ in range(400)])
+    ranks = cdf.weights([1e-7, 1e-5, 1e-3, 300.25, 300.75]) @ cdf.ranks
     np.testing.assert_allclose(ranks, [1 / 12, 3 / 12, 5 / 12, 5 / 8, 7 / 8], atol=0.04)
-    ruler.check(["a 300.9, b 1e-6"])
+    cdf.check(["a 300.9, b 1e-6"])
     for far in ("-4", "150", "320"):
         with pytest.raises(pt.PdeTextError, match=f"'{far}' is far"):
-            ruler.check([f"a {far}, b 1e-6"])
+            cdf.check([f"a {far}, b 1e-6"])
 
 
 @pytest.fixture(scope="module")

@@ -76,6 +76,19 @@ def test_tsnecuda_says_what_it_lacks(embeddings, monkeypatch):
             EmbeddingMap(embeddings, "tsnecuda")
 
 
+def test_tsnecuda_gets_three_neighbours_for_each_unit_of_perplexity(embeddings, monkeypatch):
+    given = {}
+
+    def tsne(**options):
+        given.update(options)
+        return SimpleNamespace(fit_transform=lambda vectors: vectors[:, :2])
+
+    monkeypatch.setitem(sys.modules, "tsnecuda", SimpleNamespace(TSNE=tsne))
+    EmbeddingMap(embeddings, "tsnecuda")
+    others = len(np.unique(embeddings.vectors, axis=0)) - 1
+    assert given == {"perplexity": others / 3, "num_neighbors": others}
+
+
 def test_the_figure_shows_every_sample_and_text_as_text(chart):
     figure = plot_map(chart, "advection_x", "<b>heat</b>")
     assert [len(trace.x) for trace in figure.data] == [15, 15, 1]

@@ -42,14 +42,21 @@ def test_killed_training_ends_as_an_undisturbed_one(small_heat, tmp_path):
 
 
 def test_two_processes_under_torchrun_match_one(small_heat, tmp_path):
-    settings, script = TRAIN | {"steps": 6, "device": "cpu"}, tmp_path / "train.py"
-    script.write_text(
-        "import pdetext_lib as pt\n"
-        f"pt.train(pt.load_data({small_heat.name!r}), **{settings}, path={str(tmp_path / 'run')!r})"
-    )
+    settings = TRAIN | {"steps": 6, "device": "cpu"}
+    script = tmp_path / "train.py"
+    script.write_text(f"""
+import pytest
+import pdetext_lib as pt
+small = dict(suite="varied", equations="heat", samples=20, resolution=16, frames=6, progress=False)
+data = pt.generate(**small, path="data")
+assert (pt.generate(**small).fields == data.fields).all()
+pt.train(data, **{settings}, path="run").save("copy")
+with pytest.raises(pt.PdeTextError, match="torchrun"):
+    pt.Study(pt.grid("heat"), dict(heat=data), "study").run()
+""")
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
-    subprocess.run([*launcher, "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", script], check=True)
-    shared, alone = pt.load_model(tmp_path / "run"), pt.train(small_heat, **settings)
+    subprocess.run([*launcher, "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", script], check=True, cwd=tmp_path)
+    shared, alone = pt.load_model(tmp_path / "copy"), pt.train(small_heat, **settings)
     assert shared.notes["processes"] == 2
     columns = ["train", "validation"]
     np.testing.assert_allclose(shared.history[columns], alone.history[columns], rtol=1e-3)

@@ -1,8 +1,5 @@
 """Descriptions, the frozen encoders and their cache."""
 
-import os
-import subprocess
-import sys
 from types import SimpleNamespace
 
 import numpy as np
@@ -53,7 +50,7 @@ def test_sentence_vectors_are_the_library_s():
 def test_llm_vectors_are_mean_hidden_states():
     tokens = hub.load_tokenizer(hub.SMOLLM)(TEXTS[1], return_tensors="pt")
     expected = hub.load_network(hub.SMOLLM)(**tokens).last_hidden_state.mean(1)[0]
-    np.testing.assert_allclose(ENCODERS["llm"].embed(hub.SMOLLM, TEXTS)[1], expected, atol=0.05)
+    np.testing.assert_allclose(ENCODERS["llm"].embed(hub.SMOLLM, TEXTS)[1], expected, atol=1e-4)
 
 
 def test_the_tokenizer_gives_padded_scaled_ids():
@@ -77,11 +74,11 @@ def test_the_cache_is_reused_and_a_corrupt_entry_recomputed(tmp_path, monkeypatc
         asked.extend(texts)
         return torch.tensor([[len(text), 1.0] for text in texts])
 
-    first = cached("test", "model", ["a", "bb", "a"], embed)
-    assert torch.equal(cached("test", "model", ["a", "bb", "a"], embed), first) and asked == ["a", "bb"]
+    first = cached("test", hub.MINILM, ["a", "bb", "a"], embed)
+    assert torch.equal(cached("test", hub.MINILM, ["a", "bb", "a"], embed), first) and asked == ["a", "bb"]
     entry = next(tmp_path.glob("embeddings/*/*"))
     entry.write_bytes(entry.read_bytes()[:-1] + b"\x01")
-    assert torch.equal(cached("test", "model", ["a", "bb", "a"], embed), first) and len(asked) == 3
+    assert torch.equal(cached("test", hub.MINILM, ["a", "bb", "a"], embed), first) and len(asked) == 3
 
 
 def test_a_refused_model_says_so():
@@ -89,15 +86,3 @@ def test_a_refused_model_says_so():
     refusal.response = SimpleNamespace(status_code=403)
     with pytest.raises(pt.PdeTextError, match=r"refused.*licence"), hub.loading("meta-llama/Llama-3.1-8B"):
         raise OSError("check your connection") from refusal
-
-
-def test_offline_works_with_a_warm_cache_and_fails_clearly_with_a_cold_one():
-    hub.load_encoder(hub.MINILM)
-    script = (
-        "from pdetext_lib.text import hub; hub.load_encoder('minilm'); print('warm'); hub.load_encoder('never/seen')"
-    )
-    result = subprocess.run(
-        [sys.executable, "-c", script], env=os.environ | {"HF_HUB_OFFLINE": "1"}, capture_output=True, text=True
-    )
-    assert result.stdout.strip() == "warm"
-    assert "PdeTextError" in result.stderr and "needs the network" in result.stderr

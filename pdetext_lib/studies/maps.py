@@ -29,8 +29,11 @@ class EmbeddingMap:
         check_choice("t-SNE backend", backend, BACKENDS)
         if not isinstance(embeddings, Embeddings):
             raise PdeTextError(f"Expected the result of embed(data, encoder), not {type(embeddings).__name__}.")
-        self.embeddings, self._tsne = embeddings, None
-        self._vectors, self._samples, places = np.unique(embeddings.vectors, True, True, axis=0)
+        self.embeddings = embeddings
+        self._tsne = None
+        self._vectors, self._samples, places = np.unique(
+            embeddings.vectors, return_index=True, return_inverse=True, axis=0
+        )
         count = len(self._vectors)
         if count > MOST:
             raise PdeTextError(f"A map takes up to {MOST:,} distinct texts, not {count:,}. Use data.select(samples=).")
@@ -58,7 +61,8 @@ class EmbeddingMap:
 
 def _laid_out(vectors: np.ndarray, perplexity: float, seed: int, on_gpu: Any) -> Any:
     """An openTSNE embedding, even of tsnecuda's layout, since only openTSNE can place new points."""
-    library, options = require("openTSNE", "maps"), {"negative_gradient_method": "bh", "random_state": seed}
+    library = require("openTSNE", "maps")
+    options = {"negative_gradient_method": "bh", "random_state": seed}
     affinities = library.affinity.PerplexityBasedNN(vectors, perplexity, method="exact")
     if on_gpu:
         layout = on_gpu.fit_transform(vectors)
@@ -71,8 +75,9 @@ def _laid_out(vectors: np.ndarray, perplexity: float, seed: int, on_gpu: Any) ->
 
 
 def _tsnecuda(perplexity: float) -> Any:
+    neighbours = round(3 * perplexity)  # as in openTSNE; tsnecuda would take 32, whatever the perplexity
     try:
-        return require("tsnecuda", "tsnecuda").TSNE(perplexity=perplexity)
+        return require("tsnecuda", "tsnecuda").TSNE(perplexity=perplexity, num_neighbors=neighbours)
     except OSError as error:
         raise PdeTextError(
             f"tsnecuda could not load its libraries ({error}). Its PyPI build needs CUDA 10.2 and MKL. "

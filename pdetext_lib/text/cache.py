@@ -3,32 +3,44 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
+from functools import cache
+from importlib.metadata import version
 
 import torch
 from torch import Tensor
 
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import cache_folder
+from pdetext_lib.numerics.device import choose_device
 from pdetext_lib.tensor_files import load_tensors, save_tensors
+from pdetext_lib.text import hub
+
+RECIPE = 2  # raise it when an encoder's vectors change
 
 
 def cached(kind: str, language_model: str, texts: Sequence[str], embed: Callable[[list[str]], Tensor]) -> Tensor:
     """`embed` runs only on texts that have no sound entry. A cache that cannot be written costs only time."""
-    # A local folder's files can change under the same name.
-    files = sorted(Path(language_model).iterdir()) if Path(language_model).is_dir() else []
-    version = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-    folder = cache_folder() / "embeddings" / _digest((kind, language_model, version))
+    precision = torch.backends.cuda.matmul.fp32_precision, torch.backends.mkldnn.matmul.fp32_precision
+    key = RECIPE, kind, hub.full_name(language_model), hub.revision(language_model), _libraries(), precision
+    folder = cache_folder() / "embeddings" / _digest(key)
     found = {}
     for text in dict.fromkeys(texts):
         with suppress(PdeTextError):
-            found[text] = load_tensors(folder / _digest(text))[0]["embedding"]
+            tensors, _ = load_tensors(folder / _digest(text))
+            found[text] = tensors["embedding"]
     if missing := [text for text in dict.fromkeys(texts) if text not in found]:
-        for text, embedding in zip(missing, embed(missing).float().cpu(), strict=True):
+        with torch.autocast("cpu", enabled=False), torch.autocast(choose_device().type, enabled=False):
+            embeddings = embed(missing).float().cpu()
+        for text, embedding in zip(missing, embeddings, strict=True):
             found[text] = embedding
             with suppress(PdeTextError):
                 save_tensors(folder / _digest(text), {"embedding": embedding}, {})
     return torch.stack([found[text] for text in texts])
+
+
+@cache
+def _libraries() -> tuple[str, str]:
+    return version("transformers"), version("sentence-transformers")
 
 
 def _digest(key: object) -> str:

@@ -4,9 +4,9 @@ Each number is shared out among a few slots according to the words around it. Th
 surrogate, so nobody has to say which number means what.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict
-from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from pdetext_lib.text import hub
+from pdetext_lib.text.encoders.cdf import CDF_KEY, EmpiricalCdf, masked_values
 from pdetext_lib.text.encoders.encoder import Corpus, Encoder, Features, token_ids
-from pdetext_lib.text.encoders.ruler import Ruler, masked_values
 from pdetext_lib.text.numbers import PLACEHOLDER
 from pdetext_lib.text.reader.tokens import STAND_IN, in_context
 
@@ -57,35 +57,37 @@ class Captions(Encoder):
 
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__(config)
-        self.ruler = Ruler(**config["ruler"])
-        self.topics, self.contexts = Principal(config["hidden"]), Principal(3 * config["hidden"])
+        self.cdf = EmpiricalCdf(**config[CDF_KEY])
+        self.topics = Principal(config["hidden"])
+        self.contexts = Principal(3 * config["hidden"])
         self.slots = nn.Linear(DIRECTIONS, SLOTS)
-        self.width = DIRECTIONS + SLOTS * len(self.ruler.knots)
+        self.width = DIRECTIONS + SLOTS * len(self.cdf.knots)
 
     @classmethod
     def fit(cls, corpus: Corpus, language_model: str) -> Encoder:
         wordings = list(dict.fromkeys(masked_values(text)[0] for text in corpus.texts))
-        spread = wordings[:: -(-len(wordings) // FITTED_TEXTS)]
+        spread = wordings[:: math.ceil(len(wordings) / FITTED_TEXTS)]
         topics, contexts = zip(*(_embedded(language_model, wording) for wording in spread), strict=True)
-        ruler = asdict(Ruler.fit(corpus.texts))
-        encoder = cls({"language_model": language_model, "hidden": len(topics[0]), "ruler": ruler})
+        cdf = asdict(EmpiricalCdf.fit(corpus.texts))
+        encoder = cls({"language_model": language_model, "hidden": len(topics[0]), CDF_KEY: cdf})
         encoder.topics.fit(torch.stack(topics))
         encoder.contexts.fit(torch.cat(contexts))
         return encoder
 
     def check(self, texts: Sequence[str]) -> None:
-        self.ruler.check(texts)
+        self.cdf.check(texts)
 
     def prepare(self, texts: Sequence[str]) -> Features:
         wordings, values = zip(*map(masked_values, texts), strict=True)
         topics, contexts = {}, {}
         for wording in dict.fromkeys(wordings):
             topic, context = _embedded(self.config["language_model"], wording)
-            topics[wording], contexts[wording] = self.topics(topic), self.contexts(context)
+            topics[wording] = self.topics(topic)
+            contexts[wording] = self.contexts(context)
         return {
             "topic": torch.stack([topics[wording] for wording in wordings]),
             "contexts": pad_sequence([contexts[wording] for wording in wordings], batch_first=True),
-            "values": pad_sequence([torch.from_numpy(self.ruler.weights(row)) for row in values], batch_first=True),
+            "values": pad_sequence([torch.from_numpy(self.cdf.weights(row)) for row in values], batch_first=True),
         }
 
     def forward(self, features: Features) -> Tensor:
@@ -94,7 +96,7 @@ class Captions(Encoder):
         return torch.cat([3 * features["topic"], self.width**0.5 * slots.flatten(1)], 1)
 
 
-@lru_cache(maxsize=2 * FITTED_TEXTS)
+@hub.cache_by_revision(2 * FITTED_TEXTS)
 def _embedded(language_model: str, wording: str) -> tuple[Tensor, Tensor]:
     """The mean token embedding, and for each number its own beside those just before it and those just after."""
     tokenizer, model = hub.load_encoder(language_model)

@@ -2,19 +2,22 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
+from itertools import batched
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
-from pdetext_lib.numerics.device import choose_device
+from pdetext_lib.numerics.device import choose_device, default_device
 from pdetext_lib.text import hub
 from pdetext_lib.text.cache import cached
 from pdetext_lib.text.encoders.encoder import Corpus, Encoder, Features, token_ids
 
 PADDED_LENGTH = 256
 LLM_TOKENS = 2048
+LLM_BATCH = 16
 
 
 class Frozen(Encoder):
@@ -43,7 +46,8 @@ class Frozen(Encoder):
         return encoder
 
     def prepare(self, texts: Sequence[str]) -> Features:
-        return {"vector": self.embed(self.config["language_model"], texts)}
+        with default_device(self.centre.device):
+            return {"vector": self.embed(self.config["language_model"], texts)}
 
     def forward(self, features: Features) -> Tensor:
         return (features["vector"] - self.centre) / self.spread
@@ -88,38 +92,39 @@ class Tokenizer(Frozen):
         return torch.tensor(padded) / len(tokenizer)
 
 
-@cache
-def _sentence_model(name: str) -> Any:
-    from sentence_transformers import SentenceTransformer
-
-    with hub.loading(name):
-        return SentenceTransformer(name, model_kwargs={"use_safetensors": True})
-
-
 def _sentence_vectors(name: str, texts: list[str]) -> Tensor:
-    model = _sentence_model(name)
+    model = hub.load_sentence_model(name, choose_device())
     token_ids(model.tokenizer, texts, model.max_seq_length)
     return torch.from_numpy(model.encode(texts, show_progress_bar=False))
 
 
-@cache
-def _causal_model(name: str) -> Any:
-    device = choose_device()
-    return hub.load_network(name, "auto" if device.type == "cuda" else torch.float32).to(device)
+class _Float32(nn.Module):
+    def forward(self, weight: Tensor) -> Tensor:
+        return weight.float()
+
+
+@hub.cache_by_revision()
+def _causal_model(name: str, device: torch.device) -> Any:
+    """Computes in float32 on every device, but widens each weight only while in use: 8B weights stay 16 GB."""
+    network = hub.load_network(name, "auto").to(device)
+    for layer in list(network.modules()):
+        for weight_name in dict(layer.named_parameters(recurse=False)):
+            parametrize.register_parametrization(layer, weight_name, _Float32(), unsafe=True)
+    return network
 
 
 @torch.no_grad()
 def _mean_hidden_states(name: str, texts: list[str]) -> Tensor:
-    tokenizer, model = hub.load_tokenizer(name), _causal_model(name)
-    ids = token_ids(tokenizer, texts, min(LLM_TOKENS, getattr(model.config, "max_position_embeddings", LLM_TOKENS)))
+    model = _causal_model(name, choose_device())
+    limit = min(LLM_TOKENS, getattr(model.config, "max_position_embeddings", LLM_TOKENS))
+    ids = token_ids(hub.load_tokenizer(name), texts, limit)
     # Texts of equal length go together, so nothing is padded.
     by_length = defaultdict(list)
-    vectors: dict[int, Tensor] = {}
     for index, tokens in enumerate(ids):
         by_length[len(tokens)].append(index)
+    vectors: dict[int, Tensor] = {}
     for indices in by_length.values():
-        for start in range(0, len(indices), 16):
-            batch = indices[start : start + 16]
-            states = model(torch.tensor([ids[i] for i in batch], device=model.device), use_cache=False)
-            vectors.update(zip(batch, states.last_hidden_state.float().mean(1), strict=True))
+        for batch in batched(indices, LLM_BATCH, strict=False):
+            states = model(torch.tensor([ids[index] for index in batch], device=model.device), use_cache=False)
+            vectors.update(zip(batch, states.last_hidden_state.mean(1), strict=True))
     return torch.stack([vectors[index] for index in range(len(texts))])

@@ -36,7 +36,8 @@ class Lora(Frozen):
     @staticmethod
     def embed(language_model: str, texts: Sequence[str]) -> Tensor:
         def untuned(missing: list[str]) -> Tensor:
-            return _pooled(hub.load_encoder(language_model)[1], _padded(language_model, missing))
+            _, network = hub.load_encoder(language_model)
+            return _pooled(network, _padded(language_model, missing))
 
         return cached("lora", language_model, texts, untuned)
 
@@ -44,8 +45,11 @@ class Lora(Frozen):
         return {"tokens": _padded(self.config["language_model"], texts)}
 
     def forward(self, features: Features) -> Tensor:
-        distinct, places = features["tokens"].unique(dim=0, return_inverse=True)
-        return super().forward({"vector": _pooled(self.unsaved[0].to(distinct.device), distinct)[places]})
+        (network,) = self.unsaved
+        device = self.centre.device
+        distinct, places = features["tokens"].cpu().unique(dim=0, return_inverse=True)  # Apple's GPU lacks this
+        vectors = _pooled(network.to(device), distinct.to(device))
+        return super().forward({"vector": vectors[places.to(device)]})
 
 
 def _padded(language_model: str, texts: Sequence[str]) -> Tensor:
@@ -58,5 +62,6 @@ def _pooled(network: Any, tokens: Tensor) -> Tensor:
     for batch in tokens.split(32):
         batch = batch[:, (batch != PADDING).any(0)]
         mask = (batch != PADDING).long()
-        sums.append((network(batch.clamp(min=0), attention_mask=mask).last_hidden_state * mask[..., None]).sum(1))
+        states = network(batch.clamp(min=0), attention_mask=mask).last_hidden_state
+        sums.append((states * mask[..., None]).sum(1))
     return F.normalize(torch.cat(sums))

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.text.encoders.cdf import CDF_KEY, EmpiricalCdf, masked_values
 from pdetext_lib.text.encoders.encoder import Corpus, Encoder, Features, check_texts
-from pdetext_lib.text.encoders.ruler import Ruler, masked_values
 from pdetext_lib.text.numbers import PLACEHOLDER
 
 HIDDEN, LAYERS, HEADS = 48, 2, 2
@@ -37,7 +37,7 @@ class TextTransformer(Encoder):
 
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__(config)
-        self.ruler = Ruler(**config["ruler"])
+        self.cdf = EmpiricalCdf(**config[CDF_KEY])
         self.words = {word: token for token, word in enumerate(config["words"], FIRST_WORD)}
         self.first_number = FIRST_WORD + len(self.words)
         self.embedding = nn.Embedding(self.first_number + self.number_tokens, HIDDEN, padding_idx=PADDING)
@@ -54,7 +54,7 @@ class TextTransformer(Encoder):
     @classmethod
     def fit(cls, corpus: Corpus, language_model: str) -> Encoder:
         words = {word for text in corpus.texts for word in words_of(masked_values(text)[0])}
-        return cls({"words": sorted(words - {PLACEHOLDER}), "ruler": asdict(Ruler.fit(corpus.texts))})
+        return cls({"words": sorted(words - {PLACEHOLDER}), CDF_KEY: asdict(EmpiricalCdf.fit(corpus.texts))})
 
     def spell(self, value: float) -> list[tuple[int, float]]:
         """The number's tokens, each below `number_tokens`, and the real value that each carries."""
@@ -74,7 +74,7 @@ class TextTransformer(Encoder):
         return float(mantissa), int(decade)
 
     def check(self, texts: Sequence[str]) -> None:
-        self.ruler.check(texts)
+        self.cdf.check(texts)
 
     def prepare(self, texts: Sequence[str], blanks: bool = False) -> Features:
         check_texts(texts)

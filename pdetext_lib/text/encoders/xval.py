@@ -46,7 +46,7 @@ class XVal(TextTransformer):
         numbers = ids == self.first_number + NUMBER
         masked = numbers & nn.functional.one_hot((numbers * (1 + torch.rand(ids.shape))).argmax(1), ids.shape[1]).bool()
         ranks = self._ranks(ids.masked_fill(masked, self.first_number + MASK), values.masked_fill(masked, 0))
-        truth = ranks.new_tensor(np.interp(values[masked].numpy(), self.ruler.knots, self.ruler.ranks))
+        truth = ranks.new_tensor(np.interp(values[masked].numpy(), self.cdf.knots, self.cdf.ranks))
         return (ranks - truth).square().sum() / len(ids)
 
     @torch.no_grad()
@@ -56,7 +56,7 @@ class XVal(TextTransformer):
         ranks = self._ranks(features["ids"], features["values"])
         if not len(ranks):
             raise PdeTextError("The text has no blank. Write [??] in place of the number to predict.")
-        return np.interp(ranks.cpu().numpy(), self.ruler.ranks, self.ruler.knots).tolist()
+        return np.interp(ranks.cpu().numpy(), self.cdf.ranks, self.cdf.knots).tolist()
 
     def _ranks(self, ids: Tensor, values: Tensor) -> Tensor:
         ids, values = ids.to(self.scales.device), values.to(self.scales.device)
