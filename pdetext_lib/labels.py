@@ -13,7 +13,7 @@ from pdetext_lib.errors import PdeTextError
 
 AXIS_NAMES = {
     "sample": ("samples", "n", "batch", "trajectory", "run", "case", "simulation", "realization", "member"),
-    "time": ("times", "t", "frame", "frames", "step"),
+    "time": ("times", "t", "frame", "frames", "step", "valid_time", "ocean_time", "time_counter"),
     "x": ("lon", "longitude"),
     "y": ("lat", "latitude"),
     "channel": ("channels", "c", "component", "field", "variable"),

@@ -8,6 +8,7 @@ import pytest
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.joining import concat
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.templates import Template
 
 
 class Memory:
@@ -130,10 +131,12 @@ def test_concat_refuses_parts_that_disagree():
     data = make(noise(), describe_row=short)
     with pytest.raises(PdeTextError, match=r"5 frames.*4 frames"):
         concat([data, make(noise(frames=4))])
-    with pytest.raises(PdeTextError, match="channels v, u"):
-        concat([data, data.select(channels=["v", "u"])])
+    with pytest.raises(PdeTextError, match="one channel"):
+        concat([data, data.select(channels="v")])
+    with pytest.raises(PdeTextError, match="x runs from 0 to 5"):
+        concat([data, replace(data, x=10 * data.x)])
     with pytest.raises(PdeTextError, match="other sentences"):
-        concat([data, make(noise(seed=1), describe_row=long)])
+        concat([data, make(noise(seed=1), describe_row=Template("Rate {rate}."))])
 
 
 def test_even_times_allow_for_single_precision_only():

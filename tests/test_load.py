@@ -236,7 +236,7 @@ def test_other_dimensions_and_grids_are_refused(tmp_path):
     scipy.io.savemat(tmp_path / "line.mat", {"a": np.zeros((N, 16)), "u": np.zeros((N, 16))})
     labelled().expand_dims(z=2).to_netcdf(tmp_path / "cube.nc")
     labelled().isel(y=0).to_netcdf(tmp_path / "line.nc")
-    labelled().rename(x="lon", y="lat").to_netcdf(tmp_path / "globe.nc")
+    labelled().rename(x="r", y="theta").to_netcdf(tmp_path / "disc.nc")
     causes = {
         "1D": [
             *(tmp_path / name for name in ("line.pt", "line.mat", "line.nc")),
@@ -249,7 +249,7 @@ def test_other_dimensions_and_grids_are_refused(tmp_path):
             well(tmp_path / "cube.hdf5", space=("x", "y", "z")),
             flat_hdf5(tmp_path / "cube.h5", density=TWO, x=X, y=Y, z=[0, 1]),
         ],
-        "non-Cartesian": [tmp_path / "globe.nc"],
+        "non-Cartesian": [tmp_path / "disc.nc"],
         "spherical": [well(tmp_path / "ball.hdf5", grid="spherical")],
         "cylindrical": [field_on("tube.hdf", pde.CylindricalSymGrid(1, (0, 1), 4))],
     }

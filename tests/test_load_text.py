@@ -51,6 +51,13 @@ def test_spreadsheet_spellings_give_one_result(content, csv):
     assert data.descriptions() == load_data(FIELDS, captions=csv(content)).descriptions() == CAPTIONS
 
 
+@pytest.mark.parametrize("key", ["run", "Case ID", "simulation"])
+def test_runs_are_matched_by_number_and_every_column_reaches_the_text(key, csv):
+    data = load_data(FIELDS, parameters=csv(f"{key},rate,metal\n3,3.0D-3,tin\n1,1.0D-3,lead\n2,2d-3,zinc\n"))
+    assert data.descriptions()[0] == "The system is array. The value of rate is 0.001. The metal is lead."
+    assert list(data.parameters["rate"]) == [0.001, 0.002, 0.003]
+
+
 def test_single_columns_may_hold_unquoted_commas(csv):
     assert list(load_data(FIELDS, parameters=csv("My runs\nrate\n0,5\n-1,25\n2e-8\n")).parameters["rate"]) == RATES
     captions = ["Slow, warm", "Fast, cold", "Still, dull"]
@@ -70,6 +77,9 @@ def test_single_columns_may_hold_unquoted_commas(csv):
         ("a;b\n1;1.250\n3;0,5\n5;6\n", "line 2: '1.250' is ambiguous"),
         ("a,b\n1,2\n3,#DIV/0!\n5,6\n", "line 3.*not a plain number"),
         ("a,b\n1,2%\n3,4%\n5,6%\n", "line 2.*not a plain number"),
+        ("a,b\n1,0.5 m/s\n3,1 m/s\n5,2 m/s\n", "line 2.*not a plain number"),
+        ("a,b\n1,1/200\n3,1/400\n5,1/800\n", "line 2.*not a plain number"),
+        ("run,b\n7,1\n3,2\n5,3\n", "'run' has no row for 1"),
         ("d,D\n1,2\n3,4\n5,6\n", "two columns"),
         ('a,caption\n1,x\n2,y\n3,"z\n', "quotation"),
         ("caption\ncafé\nb\nc\n".encode("cp1252"), "CSV UTF-8"),

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from pdetext_lib.data.conventions import Decoder
 from pdetext_lib.data.disk_arrays import DiskArray
 from pdetext_lib.data.masks import marked
 from pdetext_lib.data.scratch import Scratch
@@ -38,11 +39,16 @@ class ArraySource:
     `sizes` repeats the array along axes that it lacks, or hides the unwritten end of its time axis.
     """
 
-    def __init__(self, array: Any, axes: Sequence[str], name: str, **sizes: int) -> None:
+    def __init__(
+        self, array: Any, axes: Sequence[str], name: str, decoder: Decoder | None = None, /, **sizes: int
+    ) -> None:
         if array.dtype.kind not in "biuf":
             raise PdeTextError(f"{name} holds values of type {array.dtype}, and fields must be real numbers.")
-        self.array, self.axes, self.name = array, tuple(axes), name
-        self.dtype = np.dtype(np.float64 if array.dtype.itemsize >= (8 if array.dtype.kind == "f" else 4) else "f4")
+        self.array = array
+        self.axes = tuple(axes)
+        self.name = name
+        self.decoder = decoder
+        self.dtype = np.result_type(decoder.dtype if decoder else array.dtype, np.float32)
         self.order = sorted(range(len(axes)), key=lambda axis: AXES.index(axes[axis]))
         n, t, x, y, c = (self._along(axis, array.shape) for axis in AXES)
         self.stored: Shape = (n, t, x, y, c)
@@ -70,7 +76,8 @@ class ArraySource:
 
     def _block(self, samples: slice, frames: slice) -> np.ndarray:
         key = tuple({"sample": samples, "time": frames}.get(axis, slice(None)) for axis in self.axes)
-        block = marked(self.array[key], self.dtype)
+        block = np.asanyarray(self.array[key])
+        block = marked(self.decoder(block) if self.decoder else block, self.dtype)
         return block.transpose(self.order).reshape([self._along(axis, block.shape) for axis in AXES])
 
     def _along(self, axis: str, sizes: Sequence[int]) -> int:

@@ -36,6 +36,8 @@ class Dataset:
     paired: bool = False  # two "frames" that are an input and an output, not one field at two times
     split_labels: np.ndarray | None = None  # kept by selections, so that a test sample stays one
     watches: tuple[Watch, ...] = ()  # the files behind the source
+    time_unit: str | None = None  # "s", or whatever else the file names, or ""; None where it gives no times
+    start: float | None = None  # the first frame's date in seconds since 1970, for putting files in order
 
     def __len__(self) -> int:
         return self.source.shape[0]
@@ -94,6 +96,10 @@ class Dataset:
             return fields.isel(channel=0)
         return fields.assign_coords(channel=list(self.channels))
 
+    @property
+    def has_text(self) -> bool:
+        return self.captions is not None or self.describe_row is not None
+
     def descriptions(self, detail: str = "BCQ") -> list[str]:
         if self.captions is not None:
             return list(self.captions)
@@ -124,8 +130,7 @@ class Dataset:
         for watch in self.watches:
             watch.check()
         values = getattr(self.source, "digest", None) or self._digest_of_frames
-        has_text = self.captions is not None or self.describe_row is not None
-        text = self.descriptions() if has_text else None
+        text = self.descriptions() if self.has_text else None
         grid = [None if axis is None else axis.tolist() for axis in (self.x, self.y)]
         labels = (self.source.shape, grid, self.channels, self.paired, self.parameters.to_dict("list"), text)
         return hashlib.sha1(repr((values, labels)).encode() + self.times.astype(float).tobytes()).hexdigest()
@@ -157,7 +162,7 @@ class Dataset:
         """Refuse data in which "one step" is not one length of time for each equation."""
         if self.times.shape[1] < 2:
             raise PdeTextError(f"{self.name} has a single frame per sample, and {task} needs at least two.")
-        remedy = "Keep evenly spaced frames with select(), or use task='any_time'."
+        remedy = "Keep evenly spaced frames with select(), use task='any_time', or load with times=1 to count frames."
         first_steps: dict[str, float] = {}
         for sample, (equation, times) in enumerate(zip(self.parameters["equation"], self.times, strict=True)):
             steps = np.diff(times)
@@ -185,6 +190,14 @@ class Dataset:
     def coarsen(self, factor: int, *, average: bool = True) -> Dataset:
         """A lazy copy on a grid `factor` times coarser: block means, or every `factor`-th point."""
         return selection.coarsen(self, factor, average)
+
+    def windows(self, frames: int) -> Dataset:
+        """Long trajectories cut into samples of `frames` frames, each from time 0. No two share a frame.
+
+        Windows keep their trajectory's split. Of a single trajectory, the last tenth tests and the one before
+        validates. Frames that do not fill a last window are left out.
+        """
+        return selection.windows(self, frames)
 
     def with_captions(self, captions: Sequence[str]) -> Dataset:
         if isinstance(captions, str):

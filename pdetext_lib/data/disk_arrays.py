@@ -3,13 +3,15 @@
 Each read opens the file anew. That is cheap, and nothing is left locked, mapped or shared with a forked process.
 """
 
+import itertools
 import math
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
-from pdetext_lib.errors import PdeTextError
+from pdetext_lib.data.watch import Watch
 
 Key = tuple[slice, ...]
 MAPPED_BYTES = 2**26  # pages of a memory map count as the process's own memory until it is closed
@@ -25,16 +27,11 @@ class DiskArray:
 
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
-        self.stamp = self._stamp()
+        self.watch = Watch(path)
 
     def __getitem__(self, key: Key) -> np.ndarray:
-        if self._stamp() != self.stamp:
-            raise PdeTextError(f"{self.path} has changed since it was loaded. Call load_data again.")
+        self.watch.check()
         return self._read(key)
-
-    def _stamp(self) -> tuple[int, int] | None:
-        status = self.path.stat()
-        return None if self.path.is_dir() else (status.st_size, status.st_mtime_ns)
 
     def _read(self, key: Key) -> np.ndarray:
         raise NotImplementedError
@@ -44,17 +41,38 @@ def packed_strides(shape: tuple[int, ...], dtype: np.dtype, fortran: bool = Fals
     return tuple(dtype.itemsize * math.prod(shape[:i] if fortran else shape[i + 1 :]) for i in range(len(shape)))
 
 
+def plain_attributes(owner: Any) -> dict[str, Any]:
+    """An HDF5 object's text and numbers, without its references."""
+    attributes: dict[str, Any] = {}
+    for name in owner.attrs:
+        if owner.attrs.get_id(name).dtype.kind not in "biufSO" or name == "DIMENSION_LIST":
+            continue
+        value = owner.attrs[name]
+        if isinstance(value, str | bytes):
+            attributes[name] = value.decode(errors="replace") if isinstance(value, bytes) else value
+        elif np.asarray(value).dtype.kind in "biuf":
+            attributes[name] = value
+    return attributes
+
+
 class HdfArray(DiskArray):
-    def __init__(self, path: Path, dataset: Any) -> None:
+    """`transposed` reverses the axes, which MATLAB and Fortran store last to first."""
+
+    def __init__(self, path: Path, dataset: Any, transposed: bool = False) -> None:
         super().__init__(path)
-        self.key, self.shape, self.dtype, self.chunks = dataset.name, dataset.shape, dataset.dtype, dataset.chunks
-        self.strides = packed_strides(self.shape, self.dtype)
+        self.key = dataset.name
+        self.direction = -1 if transposed else 1
+        self.shape = dataset.shape[:: self.direction]
+        self.dtype = dataset.dtype
+        self.chunks = dataset.chunks and dataset.chunks[:: self.direction]
+        self.strides = packed_strides(self.shape, self.dtype, transposed)
+        self.attrs = plain_attributes(dataset)
+        self.labels = [dimension.label for dimension in dataset.dims] if "DIMENSION_LABELS" in dataset.attrs else []
 
     def _read(self, key: Key) -> np.ndarray:
-        import h5py
-
         with h5py.File(self.path, "r") as file:
-            return file[self.key][key]
+            values = np.asarray(file[self.key][key[:: self.direction]])
+        return values.T if self.direction < 0 else values
 
 
 class RawArray(DiskArray):
@@ -64,7 +82,10 @@ class RawArray(DiskArray):
         self, path: Path, offset: int, dtype: np.dtype, shape: tuple[int, ...], strides: tuple[int, ...]
     ) -> None:
         super().__init__(path)
-        self.offset, self.dtype, self.shape, self.strides = offset, dtype, shape, strides
+        self.offset = offset
+        self.dtype = dtype
+        self.shape = shape
+        self.strides = strides
         end = offset + dtype.itemsize + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
         if math.prod(shape) and end > path.stat().st_size:
             raise EOFError(f"it has {path.stat().st_size} bytes, and its header promises {end}")
@@ -85,16 +106,37 @@ class RawArray(DiskArray):
         return values
 
 
-class BackendArray(DiskArray):
-    """A Zarr array, or a variable that xarray decodes as it reads. `close` releases its file."""
+class NetcdfArray(DiskArray):
+    """A variable of an xarray backend, `store`, as the file holds it."""
 
-    def __init__(self, path: Path, array: Any, chunks: tuple[int, ...] | None, close: Any = None) -> None:
+    def __init__(self, path: Path, variable: Any, store: Any) -> None:
         super().__init__(path)
-        self.array, self.shape, self.dtype, self.chunks, self.close = array, array.shape, array.dtype, chunks, close
+        self.variable = variable
+        self.store = store
+        self.shape = variable.shape
+        self.dtype = variable.dtype
+        self.chunks = variable.encoding.get("chunksizes")
         self.strides = packed_strides(self.shape, self.dtype)
 
     def _read(self, key: Key) -> np.ndarray:
-        values = np.array(self.array[key])
-        if self.close:
-            self.close()
-        return values
+        with self.store:
+            return np.array(self.variable[key])
+
+
+class ZarrArray(DiskArray):
+    """A read checks only the chunks that it touches, for a folder may hold very many."""
+
+    def __init__(self, path: Path, array: Any) -> None:
+        super().__init__(path / array.path)
+        self.array = array
+        self.shape = array.shape
+        self.dtype = array.dtype
+        self.chunks = array.chunks
+
+    def __getitem__(self, key: Key) -> np.ndarray:
+        touched = []
+        for part, size, extent in zip(key, self.shape, self.array.shards or self.chunks, strict=True):
+            start, stop, _ = part.indices(size)
+            touched.append(range(start // extent, math.ceil(stop / extent)))
+        self.watch.check(self.path / self.array.metadata.encode_chunk_key(at) for at in itertools.product(*touched))
+        return np.asarray(self.array[key])

@@ -84,7 +84,7 @@ def _times(data: Dataset) -> str:
         else:
             steps = f"steps of {np.diff(times).mean():.4g}" if evenly_spaced(times) else "uneven steps"
             spans.append(f"{times[0]:g} to {times[-1]:g} in {steps}")
-    return _some(list(dict.fromkeys(spans)))
+    return _some(list(dict.fromkeys(spans))) + (f" ({data.time_unit})" if data.time_unit else "")
 
 
 def _column(column: pd.Series) -> str:

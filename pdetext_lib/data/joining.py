@@ -1,7 +1,8 @@
-"""Several datasets as one."""
+"""Several datasets as one: sample after sample, or as the pieces of one run."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,12 @@ import pandas as pd
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.sentences import ByEquation, Describer
 from pdetext_lib.data.splits import reunite_twins
-from pdetext_lib.data.views import JoinedSamples
+from pdetext_lib.data.views import JoinedFrames, JoinedSamples, Reordered
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.labels import same_points
+from pdetext_lib.templates import Template
+
+LONGEST_PAUSE = 1.5  # in steps, between two files of one run
 
 
 def concat(datasets: Sequence[Dataset]) -> Dataset:
@@ -20,29 +25,124 @@ def concat(datasets: Sequence[Dataset]) -> Dataset:
         raise PdeTextError("concat takes a list of one or more datasets, from generate or load_data.")
     if len(datasets) == 1:
         return datasets[0]
-    joined = join(datasets, " + ".join(dict.fromkeys(part.name for part in datasets)))
+    parts = _aligned(datasets)
+    joined = _as_samples(parts, " + ".join(dict.fromkeys(part.name for part in parts)))
     labels = np.concatenate([part.splits for part in datasets])
-    fingerprints = [fingerprint for part in datasets for fingerprint in part.fingerprints]
-    has_text = all(part.captions is not None or part.describe_row is not None for part in datasets)
-    captioned = has_text and any(part.captions is not None for part in datasets)
+    fingerprints = [fingerprint for part in parts for fingerprint in part.fingerprints]
+    captions = None
+    if all(part.has_text for part in parts) and any(part.captions is not None for part in parts):
+        captions = tuple(text for part in parts for text in part.descriptions())
     return replace(
         joined,
         split_labels=reunite_twins(labels, fingerprints),
-        describe_row=_joint_describer(datasets),
-        captions=tuple(text for part in datasets for text in part.descriptions()) if captioned else None,
+        describe_row=_joint_describer(parts),
+        captions=captions,
     )
 
 
-def join(parts: Sequence[Dataset], name: str) -> Dataset:
+def join_files(parts: Sequence[Dataset], name: str, own_times: bool) -> Dataset:
+    """Single frames, and runs that continue one another, make one trajectory. Other files are separate samples."""
+    first = parts[0]
+    for part in parts:
+        if sorted(part.channels) != sorted(first.channels):
+            raise PdeTextError(
+                f"{first.name} holds {', '.join(first.channels)}, but {part.name} holds {', '.join(part.channels)}. "
+                "Choose fields that they share with variables=, or merge them with xarray and load the result."
+            )
+        if own_times and part.time_unit != first.time_unit:
+            units = [repr(each.time_unit) if each.time_unit else "no unit" for each in (first, part)]
+            raise PdeTextError(
+                f"The times of {first.name} have {units[0]}, but those of {part.name} have {units[1]}. "
+                "Give the step between frames with times=, or load each with its own times= and use concat."
+            )
+    parts = _aligned(parts)
+    pieces = _in_time_order(parts)
+    return _as_frames(pieces, name) if pieces else _as_samples(parts, name)
+
+
+def _aligned(parts: Sequence[Dataset]) -> list[Dataset]:
+    """The parts with their channels in one order. Only different equations may lie on different domains."""
+    first = parts[0]
+    aligned = []
+    grids: dict[tuple[str, str], Dataset] = {}
+    for part in parts:
+        if _layout(part) != _layout(first):
+            raise _unlike(first, part, _layout(first), _layout(part))
+        for equation in set(part.parameters.get("equation", [""])):
+            for axis in "xy":
+                if getattr(part, axis) is not None:
+                    _check_extent(grids.setdefault((equation, axis), part), part, axis)
+        if len(first.channels) > 1 and part.channels != first.channels:
+            order = np.array([part.channels.index(channel) for channel in first.channels])
+            part = replace(part, source=Reordered(part.source, "channel", order), channels=first.channels)
+        aligned.append(part)
+    return aligned
+
+
+def _layout(data: Dataset) -> str:
+    nx, ny, count = data.source.shape[2:]
+    channels = "one channel" if count == 1 else f"channels {', '.join(sorted(data.channels))}"
+    return f"{'pairs of ' if data.paired else ''}{nx}x{ny}, {channels}"
+
+
+def _unlike(first: Dataset, other: Dataset, has: str, other_has: str) -> PdeTextError:
+    return PdeTextError(
+        f"{first.name} ({has}) cannot be joined with {other.name} ({other_has}). "
+        "Load them one by one and make them agree with select(), coarsen() and windows()."
+    )
+
+
+def _check_extent(first: Dataset, other: Dataset, axis: str) -> None:
+    wanted, given = getattr(first, axis), getattr(other, axis)
+    if not same_points(given, wanted):
+        raise PdeTextError(
+            f"{axis} runs from {wanted[0]:.4g} to {wanted[-1]:.4g} in {first.name}, but from {given[0]:.4g} to "
+            f"{given[-1]:.4g}, at other points, in {other.name}. Interpolate them onto one grid, or load each "
+            "under its own equation= and use concat."
+        )
+
+
+def _in_time_order(parts: Sequence[Dataset]) -> list[Dataset] | None:
+    """The parts in order, if they are pieces of one run."""
+    if any(len(part) > 1 or part.paired for part in parts):
+        return None
+    pieces = sorted(parts, key=lambda part: _clock_times(part)[0])
+    times = [_clock_times(piece) for piece in pieces]
+    pauses = np.array([later[0] - earlier[-1] for earlier, later in pairwise(times)])
+    if all(len(each) == 1 for each in times):
+        untimed = all(piece.time_unit is None for piece in pieces)
+        return pieces if untimed or (pauses > 0).all() else None
+    step = max(np.diff(each).max(initial=0) for each in times)
+    alike = all(piece.rows == pieces[0].rows for piece in pieces)
+    return pieces if alike and ((pauses > 0) & (pauses <= LONGEST_PAUSE * step)).all() else None
+
+
+def _clock_times(part: Dataset, since: float | None = None) -> np.ndarray:
+    return part.times[0] + ((part.start or 0) - (since or 0))
+
+
+def _as_frames(pieces: Sequence[Dataset], name: str) -> Dataset:
+    """Numbers that change from file to file, such as a step count, are no parameters."""
+    first = pieces[0]
+    times = np.concatenate([_clock_times(piece, first.start) for piece in pieces])
+    table = pd.concat([piece.parameters for piece in pieces])
+    return replace(
+        first,
+        source=JoinedFrames([piece.source for piece in pieces]),
+        times=(np.arange(len(times), dtype=float) if first.time_unit is None else times)[None],
+        parameters=first.parameters[[column for column in first.parameters if table[column].nunique() == 1]],
+        name=name,
+        watches=tuple(watch for piece in pieces for watch in piece.watches),
+    )
+
+
+def _as_samples(parts: Sequence[Dataset], name: str) -> Dataset:
     """The parts' fields, times and parameters as one dataset, without text or splits."""
     first = parts[0]
     definitions: dict[str, dict[str, Any]] = {}
     for part in parts:
-        if _layout(part) != _layout(first):
-            raise PdeTextError(
-                f"{first.name} ({_layout(first)}) cannot be joined with {part.name} ({_layout(part)}). "
-                "Load them one by one and make them agree with select() and coarsen()."
-            )
+        if part.source.shape[1] != first.source.shape[1]:
+            raise _unlike(first, part, f"{first.source.shape[1]} frames", f"{part.source.shape[1]} frames")
         for equation, definition in part.definitions.items():
             if definitions.setdefault(equation, definition) != definition:
                 raise PdeTextError(f"{name} holds two different equations named {equation!r}. Rename one.")
@@ -56,38 +156,35 @@ def join(parts: Sequence[Dataset], name: str) -> Dataset:
         channels=first.channels if all(part.channels == first.channels for part in parts) else ("u",),
         definitions=definitions,
         paired=first.paired,
-        watches=sum((part.watches for part in parts), ()),
+        watches=tuple(watch for part in parts for watch in part.watches),
+        time_unit=first.time_unit if all(part.time_unit == first.time_unit for part in parts) else None,
     )
 
 
-def _layout(data: Dataset) -> str:
-    _, frames, nx, ny, count = data.source.shape
-    channels = "one channel" if count == 1 else f"channels {', '.join(data.channels)}"
-    return f"{'pairs' if data.paired else f'{frames} frames'} of {nx}x{ny}, {channels}"
-
-
 def _shared(coordinates: list[np.ndarray | None]) -> np.ndarray | None:
-    """Equations live on different domains; the joined dataset has coordinates only if all parts agree on them."""
+    """The joined dataset has coordinates only if all parts agree on them."""
     first = coordinates[0]
-    if first is None or any(other is None or not np.allclose(other, first, 1e-6, 0) for other in coordinates):
+    if first is None or any(other is None or not same_points(other, first) for other in coordinates):
         return None
     return first
 
 
 def _joint_describer(parts: Sequence[Dataset]) -> Describer | None:
+    """An equation's sentences come from a template or from its definition, and all parts must agree on which."""
     describers: dict[str, Describer] = {}
+    wordings: dict[str, Any] = {}
     for part in parts:
         if part.describe_row is None:
             return None
-        for equation, row in {row["equation"]: row for row in part.rows}.items():
-            known = describers.setdefault(equation, part.describe_row)
-            try:
-                agree = known(row, "BCQ") == part.describe_row(row, "BCQ")
-            except PdeTextError:
-                agree = False
-            if not agree:
+        for equation in part.parameters["equation"].unique():
+            describer = part.describe_row
+            if isinstance(describer, ByEquation):
+                describer = describer.describers[equation]
+            wording = describer if isinstance(describer, Template) else part.definitions.get(equation)
+            if wordings.setdefault(equation, wording) != wording:
                 raise PdeTextError(
                     f"{part.name} describes {equation!r} in other sentences than an earlier dataset does. "
                     "Load both with the same template=, or give one another name with equation=."
                 )
+            describers.setdefault(equation, describer)
     return ByEquation(describers)

@@ -14,7 +14,7 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.templates import Template, column_key
 
 
-def with_parameters(data: Dataset, given: pd.DataFrame, fallback_name: str) -> Dataset:
+def with_parameters(data: Dataset, given: pd.DataFrame, fallback_names: list[str]) -> Dataset:
     """The file's parameters, overridden by those `given`; a caption column becomes the captions."""
     replaced = {column_key(column) for column in given}
     own = data.parameters[[column for column in data.parameters if column_key(column) not in replaced]]
@@ -26,12 +26,14 @@ def with_parameters(data: Dataset, given: pd.DataFrame, fallback_name: str) -> D
     for name in table.select_dtypes("number"):
         if np.isinf(table[name].astype(float)).any():
             raise PdeTextError(f"{data.name}: the parameter {name!r} holds an infinite value. Give finite numbers.")
-    has_text = "equation" in table or "boundary" in table or not table.select_dtypes("number").columns.empty
+    has_text = not table.columns.difference(["file"]).empty
     if "boundary" in table:
         table["boundary"] = table["boundary"].map(lambda name: str(name).strip().lower(), na_action="ignore")
-    if column_key(fallback_name) in BUILT_IN:  # a file's name is no evidence of what was simulated
-        fallback_name = f"own_{fallback_name}"
-    names = table.pop("equation") if "equation" in table else pd.Series(fallback_name, table.index)
+    # A file's name is no evidence of what was simulated.
+    names = pd.Series([f"own_{name}" if column_key(name) in BUILT_IN else name for name in fallback_names])
+    if "equation" in table:
+        stated = table.pop("equation")
+        names = stated if "equation" in given else stated.fillna(names)
     if not all(isinstance(name, str) and name.strip() for name in names):
         raise PdeTextError(f"{data.name}: every sample needs the name of its equation, as text.")
     table.insert(0, "equation", [column_key(name) if column_key(name) in BUILT_IN else name for name in names])

@@ -5,28 +5,33 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from numbers import Real
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 import xarray as xr
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.joining import join
+from pdetext_lib.data.joining import join_files
 from pdetext_lib.data.labelling import with_parameters, with_template
 from pdetext_lib.data.masks import Masked
 from pdetext_lib.data.readers import find_format, read_file
-from pdetext_lib.data.readers.base import Request, per_sample_times
+from pdetext_lib.data.readers.base import Request, as_written, natural_order, per_sample_times
 from pdetext_lib.data.readers.labelled import read_data_array, read_labelled
 from pdetext_lib.data.readers.plain import read_array
 from pdetext_lib.data.source import frame_runs
 from pdetext_lib.data.store import is_store, open_store
 from pdetext_lib.data.tables import sample_captions, sample_table
+from pdetext_lib.data.watch import Watch
 from pdetext_lib.errors import PdeTextError, check_number
+from pdetext_lib.labels import in_seconds
 
 # Up to these sizes every value is checked for NaN at once. Larger data are probed, then checked as they are read.
-SCANNED_VALUES, SCANNED_SAMPLES, PROBED_SAMPLES = 2**26, 2000, 8
+SCANNED_VALUES = 2**26
+SCANNED_SAMPLES = 2000
+PROBED_SAMPLES = 8
 
 
 def load_data(
@@ -47,7 +52,8 @@ def load_data(
     source: a store from `generate`, a data file, a list or folder of such files, or an array, tensor or xarray object.
     axes: the array's axes in order, such as "sample x y time", where the source leaves them open.
     variables: which of a file's fields become channels.
-    times: the step between frames, the frames' times, or a (sample, time) table. By default the file's, or 0, 1, 2...
+    times: the step between frames, the frames' times, or a (sample, time) table, as numbers, durations or dates.
+        By default the file's, or 0, 1, 2...
     parameters: a CSV path, DataFrame or dict, with one row per sample. By default a CSV named like the file, if any.
     captions: one description per sample, as a list or a CSV path.
     template: a sentence over the parameters, such as "Diffusion at rate {diffusivity:.3g}."
@@ -59,7 +65,7 @@ def load_data(
         raise PdeTextError("Pass captions= or template=, not both.")
     path = Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
     variables = [variables] if isinstance(variables, str) else variables
-    request = Request(str(path or "in-memory array"), axes, variables, check)
+    request = Request(str(path or "in-memory array"), axes, variables, check, own_times=times is None)
     files: list[str] = []
     if path and is_store(path):
         if any(option is not None for option in (axes, variables, times, parameters, equation)):
@@ -67,17 +73,22 @@ def load_data(
         data, check = open_store(path), False
     else:
         paths = _paths(path, source)
-        data = _read_files(request, paths) if paths else _read_memory(request, source)
+        parts = [read_file(replace(request, name=str(each))) for each in paths] or [_read_memory(request, source)]
+        data = parts[0]
+        if len(parts) > 1:
+            data = join_files(parts, f"{paths[0]} and {len(paths) - 1} more", request.own_times)
         data = replace(data, source=Masked(data.source, gaps))
         if len(paths) == len({each.name for each in paths}) == len(data) > 1:
             files = [each.name for each in paths]
         beside = path.parent / f"{path.stem}.csv" if path else None
-        if parameters is None and captions is None and beside and beside.is_file():
+        if parameters is None and captions is None and beside and beside != path and beside.is_file():
             parameters = beside
         table = sample_table({} if parameters is None else parameters, data.name, len(data), files)
         if equation is not None:
             table["equation"] = [equation] * len(data)
-        data = with_parameters(_with_times(data, times), table, (path or paths[0]).stem if paths else "array")
+        data = with_parameters(
+            _with_times(data, times), table, _system_names([path] if path else paths, parts, len(data))
+        )
     if template is not None:
         data = with_template(data, template)
     if captions is not None:
@@ -93,7 +104,7 @@ def _paths(path: Path | None, source: Any) -> list[Path]:
         inside = [each for each in path.iterdir() if not each.name.startswith(".") and find_format(Request(str(each)))]
         if not inside:
             raise PdeTextError(f"The folder {path} is not a store and holds no data files.")
-        return sorted(inside, key=lambda p: [int(s) if s.isdecimal() else s for s in re.split(r"(\d+)", p.name)])
+        return sorted(inside, key=lambda each: natural_order(each.name))
     listed = isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source)
     paths = [path] if path else [Path(each).expanduser() for each in source] if listed else []
     for each in paths:
@@ -104,18 +115,28 @@ def _paths(path: Path | None, source: Any) -> list[Path]:
     return paths
 
 
-def _read_files(request: Request, paths: list[Path]) -> Dataset:
-    parts = [read_file(replace(request, name=str(path))) for path in paths]
-    return parts[0] if len(parts) == 1 else join(parts, f"{paths[0]} and {len(paths) - 1} more")
+def _system_names(paths: list[Path], parts: list[Dataset], samples: int) -> list[str]:
+    """A name for each sample's system: the words that all files' names begin with, else its file's or folder's."""
+    if len(paths) < 2:
+        return [paths[0].stem if paths else "array"] * samples
+    words = [re.findall(r"\d+[a-zA-Z]+|[^\W\d_]+", path.stem) for path in paths]
+    shared = list(takewhile(lambda column: len(set(column)) == 1, zip(*words, strict=False)))
+    if shared:
+        return ["_".join(words[0][: len(shared)])] * samples
+    if all(len(part) > 1 for part in parts):
+        return [path.stem for path, part in zip(paths, parts, strict=True) for _ in range(len(part))]
+    return [paths[0].absolute().parent.name or "files"] * samples
 
 
 def _read_memory(request: Request, source: Any) -> Dataset:
-    import torch
-
-    if isinstance(source, xr.Dataset):
-        return read_labelled(request, source.copy(deep=True))
-    if isinstance(source, xr.DataArray):
-        return read_data_array(request, source.copy(deep=True))
+    """Arrays are copied, so that nothing goes stale when the user changes them. Files behind them are watched."""
+    if isinstance(source, xr.Dataset | xr.DataArray):
+        read = read_labelled if isinstance(source, xr.Dataset) else read_data_array
+        data = read(request, source.copy(deep=True))  # type: ignore[arg-type]
+        file = source.encoding.get("source")
+        return replace(data, watches=(Watch(Path(file)),)) if isinstance(file, str) else data
+    if isinstance(source, np.memmap) and source.filename and not source.flags.writeable:
+        return replace(read_array(request, source), watches=(Watch(Path(source.filename)),))
     if isinstance(source, torch.Tensor):
         source = (source.float() if source.dtype == torch.bfloat16 else source).numpy(force=True)
     if not isinstance(source, np.ndarray):
@@ -130,17 +151,19 @@ def _with_times(data: Dataset, times: Any) -> Dataset:
     samples, frames, nx, ny, _ = data.source.shape
     if min(nx, ny) < 2:
         raise PdeTextError(f"{data.name} is on a {nx}x{ny} grid, which is 1D. pdetext models 2D fields only.")
-    if isinstance(times, Real):
-        times = check_number("The time step", times, above=0) * np.arange(frames)
     if times is not None:
         try:
-            data = replace(data, times=per_sample_times(data.name, times, samples, frames))
+            values = as_written(times) if np.asarray(times).dtype == np.float32 else in_seconds(times)
         except (TypeError, ValueError) as error:
             raise PdeTextError(f"times must be a step, a list of times or a table of them: {error}.") from error
+        if not values.ndim:
+            values = check_number("The time step", float(values), above=0) * np.arange(frames)
+        data = replace(data, times=per_sample_times(data.name, values, samples, frames), time_unit="")
     rising = np.isfinite(data.times).all(axis=1) & (np.diff(data.times) > 0).all(axis=1)
     if not rising.all():
         raise PdeTextError(
-            f"{data.name}: the times of sample {rising.argmin()} are not finite and increasing. Pass the right times=."
+            f"{data.name}: the times of sample {rising.argmin()} are not finite and increasing. "
+            "Count the frames with times=1, or pass the right times."
         )
     return data
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pdetext_lib.data.spacing import evenly_spaced
-from pdetext_lib.data.splits import reunite_twins
-from pdetext_lib.data.views import Coarse, Subset
+from pdetext_lib.data.splits import hold_out_latest, reunite_twins
+from pdetext_lib.data.views import Coarse, Subset, Windows
 from pdetext_lib.errors import PdeTextError, check_choice, check_count
 
 if TYPE_CHECKING:
@@ -64,6 +64,26 @@ def coarsen(data: Dataset, factor: int, average: bool) -> Dataset:
     x, y = thin(data.x), thin(data.y)
     source = Coarse(data.source, factor, average)
     return _with_twins_reunited(replace(data, source=source, x=x, y=y, split_labels=data.splits))
+
+
+def windows(data: Dataset, frames: int) -> Dataset:
+    frames = check_count("frames", frames, at_least=2)
+    length = data.source.shape[1]
+    if frames > length or data.paired:
+        raise PdeTextError(f"{data.name} has no trajectories of {frames} frames or more, so no windows of them.")
+    source = Windows(data.source, frames)
+    rows = np.repeat(np.arange(len(data)), source.count)
+    times = data.times[:, : source.count * frames].reshape(-1, frames)
+    parameters = data.parameters.iloc[rows].reset_index(drop=True)
+    cut = replace(
+        data,
+        source=source,
+        times=times - times[:, :1],
+        parameters=parameters,
+        captions=None if data.captions is None else tuple(data.captions[row] for row in rows),
+        split_labels=hold_out_latest(data.splits[rows], parameters["equation"]),
+    )
+    return _with_twins_reunited(cut)
 
 
 def _with_twins_reunited(data: Dataset) -> Dataset:

@@ -11,7 +11,7 @@ Describer = Callable[[dict[str, Any], str], str]  # (parameters, detail) -> desc
 
 
 def describe_columns(row: dict[str, Any], detail: str) -> str:
-    """The kit's sentences for a built-in equation; for any other, its name, boundary and numbers."""
+    """The kit's sentences for a built-in equation; for any other, its name, boundary and other columns."""
     from pdetext_lib.equations import BUILT_IN, check_detail, describe_values
 
     if row["equation"] in BUILT_IN:
@@ -23,6 +23,8 @@ def describe_columns(row: dict[str, Any], detail: str) -> str:
     for name, value in row.items():
         if isinstance(value, Real) and ("B" if name == "boundary_value" else "C") in detail:
             sentences.append(f"The value of {name.replace('_', ' ')} is {value:.6g}.")
+        elif not isinstance(value, Real) and "C" in detail and name not in ("equation", "boundary", "file"):
+            sentences.append(f"The {name.replace('_', ' ')} is {value}.")
     return " ".join(sentences)
 
 

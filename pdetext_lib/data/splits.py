@@ -45,6 +45,18 @@ def assign_splits(equations: pd.Series, fingerprints: Sequence[str]) -> np.ndarr
     return np.select([place == 1, place == 2], ["test", "validation"], "train")
 
 
+def hold_out_latest(labels: np.ndarray, equations: pd.Series) -> np.ndarray:
+    """Where an equation has no test or no validation samples, the last tenth of its training samples become them."""
+    labels = labels.astype(np.array(SPLITS).dtype)
+    for equation in equations.unique():
+        own = (equations == equation).to_numpy()
+        for split in ("test", "validation"):
+            training = np.flatnonzero(own & (labels == "train"))
+            if split not in labels[own] and len(training) > 1:
+                labels[training[-max(1, own.sum() // 10) :]] = split
+    return labels
+
+
 def reunite_twins(labels: np.ndarray, fingerprints: Sequence[str]) -> np.ndarray:
     """Move twins that straddle splits to the earliest of them: the twin of a training sample tests nothing."""
     labels = labels.copy()

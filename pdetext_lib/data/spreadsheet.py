@@ -18,8 +18,11 @@ CAPTION_COLUMNS = ("caption", "captions", "description", "descriptions", "text",
 TEXT_COLUMNS = (*CAPTION_COLUMNS, "equation", "boundary", "file")
 MISSING = {"", "na", "n/a", "nan", "#n/a"}
 NO_DELIMITER = "\x1f"
-NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eE][+\-−]?\d+)?")
-DRESSED_NUMBER = re.compile(r"[-+−($€£'\s]*\d[\d.,'’\s]*[-)%$€£\s]*")  # "1,234.5", "5 %", "(0.1)"
+NUMBER = re.compile(r"[+\-−]?(\d+[.,]?\d*|[.,]\d+)([eEdD][+\-−]?\d+)?")  # Fortran writes 1.0D-3
+DRESSED_NUMBER = re.compile(
+    r"[-+−($€£'\s]*\d[\d.,'’\s]*[-)%$€£\s]*"  # 1,234.5 or 5 % or (0.1)
+    rf"|{NUMBER.pattern}(\s*/\s*{NUMBER.pattern}|\s+\S{{1,12}}|[°×x*]\S*[\dCF])"  # 1/200 or 0.5 m/s or 2×10^3
+)
 MAYBE_THOUSANDS = re.compile(r"[+\-−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -114,7 +117,7 @@ def _is_numeric(path: Path, name: str, column: list[tuple[int, str]]) -> bool:
         if not NUMBER.fullmatch(cell):
             raise PdeTextError(
                 f"{path}, line {line}: {cell!r} in column {name!r} is not a plain number. "
-                "Write numbers without units, percent signs or thousands separators."
+                "Write numbers without units, fractions, percent signs or thousands separators."
             )
     return True
 
@@ -132,4 +135,6 @@ def _check_decimal_marks(path: Path, cells: list[tuple[int, str]], delimiter: st
 
 
 def _number(cell: str) -> float:
-    return float("nan" if cell.lower() in MISSING else cell.replace(",", ".").replace("−", "-"))
+    return float(
+        "nan" if cell.lower() in MISSING else cell.lower().replace("d", "e").replace(",", ".").replace("−", "-")
+    )

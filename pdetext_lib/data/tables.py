@@ -1,7 +1,9 @@
 """The user's parameters and captions, matched to a dataset's samples."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,10 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.templates import column_key
 
 SAMPLE_COLUMNS = ("sample", "sample_id", "sample_index", "id", "index")
+# These number the samples too, but may hold a laboratory's own numbers, or words.
+RUN_COLUMN = re.compile(
+    r"(run|case|sample|sim|simulation|trajectory|traj|member|realization)_?(id|idx|index|no|number)?"
+)
 
 
 def sample_table(given: Any, name: str, samples: int, files: Sequence[str] = ()) -> pd.DataFrame:
@@ -25,20 +31,53 @@ def sample_table(given: Any, name: str, samples: int, files: Sequence[str] = ())
             f"{origin} has {len(table)} rows under its header ({', '.join(table.columns)}), but {name} has "
             f"{samples} samples. Give exactly one row per sample."
         )
-    keys = [column for column in (*(["file"] if files else []), *SAMPLE_COLUMNS) if column in table]
+    keys = ["file"] if files and "file" in table else []
+    keys += [
+        column for column in table if RUN_COLUMN.fullmatch(column_key(column)) and _numbers_runs(table[column], files)
+    ]
+    keys = list(dict.fromkeys([*keys, *(column for column in SAMPLE_COLUMNS if column in table)]))
     if not keys:
         return table
-    labels = [Path(str(file)).name for file in table["file"]] if keys[0] == "file" else table[keys[0]].tolist()
-    first = 0 if 0 in labels else 1
-    expected = list(files) if keys[0] == "file" else list(range(first, first + samples))
-    row_of = {label: row for row, label in enumerate(labels)}
-    absent = [label for label in expected if label not in row_of]
-    if absent:
+    try:
+        rows = _matching_rows(table[keys[0]], files)
+    except KeyError as error:
         raise PdeTextError(
-            f"{origin} does not match {name}: its column {keys[0]!r} has no row for {absent[0]!r}. "
+            f"{origin} does not match {name}: its column {keys[0]!r} has no row for {error}. "
             "List every sample once, or remove that column to take the rows in order."
-        )
-    return table.iloc[[row_of[label] for label in expected]].drop(columns=keys).reset_index(drop=True)
+        ) from None
+    return table.iloc[rows].drop(columns=keys).reset_index(drop=True)
+
+
+def _numbers_runs(column: pd.Series, files: Sequence[str]) -> bool:
+    """Whether each row has a number or a file of its own."""
+    stems = {Path(file).stem for file in files}
+    return column.is_unique and all(
+        _last_number(label) is not None or Path(str(label)).stem in stems for label in column
+    )
+
+
+def _last_number(label: Any) -> float | None:
+    if isinstance(label, str):
+        digits = re.findall(r"\d+", label)
+        return int(digits[-1]) if digits else None
+    return label if isinstance(label, Real) else None
+
+
+def _matching_rows(key: pd.Series, files: Sequence[str]) -> list[int]:
+    """Each sample's row: by its file's name, by the number in that name, or by counting from 0 or 1."""
+    by_stem = {Path(str(label)).stem: row for row, label in enumerate(key)}
+    by_name = by_stem | {Path(str(label)).name: row for row, label in enumerate(key)}
+    names = [file if file in by_name else Path(file).stem for file in files]
+    if key.name == "file" or (files and set(names) == set(names) & by_name.keys() and len(set(names)) == len(files)):
+        return [by_name[name] for name in names]
+    by_number = {_last_number(label): row for row, label in enumerate(key)}
+    numbers = [_last_number(Path(file).stem) for file in files]
+    if len(by_number) == len(key) and set(numbers) == by_number.keys():
+        return [by_number[number] for number in numbers]
+    if key.name not in SAMPLE_COLUMNS and key.map(_last_number).is_monotonic_increasing:
+        return list(range(len(key)))
+    first = 0 if 0 in by_number else 1
+    return [by_number[number] for number in range(first, first + len(key))]
 
 
 def caption_column(table: pd.DataFrame) -> str | None:
@@ -67,7 +106,8 @@ def _in_memory(given: Any, samples: int) -> pd.DataFrame:
     if not all(isinstance(column, str) for column in table.columns) or table.columns.has_duplicates:
         raise PdeTextError(f"Each column of the table needs a name of its own, unlike {list(table.columns)}.")
     reserved = {c: column_key(c) for c in table.columns if column_key(c) in (*TEXT_COLUMNS, *SAMPLE_COLUMNS)}
-    keyed = column_key(table.index.name) in SAMPLE_COLUMNS and table.index.name not in table
+    index = column_key(table.index.name)
+    keyed = bool(index in SAMPLE_COLUMNS or RUN_COLUMN.fullmatch(index)) and table.index.name not in table
     if keyed:
-        table = table.rename_axis(column_key(table.index.name))
+        table = table.rename_axis(index)
     return table.reset_index(drop=not keyed).rename(columns=reserved).infer_objects()

@@ -4,14 +4,17 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pdetext_lib.data.source import Shape, Source
+from pdetext_lib.data.source import AXES, Shape, Source
 
 
 class Subset:
     """Some samples, frames and channels."""
 
     def __init__(self, source: Source, samples: np.ndarray, frames: np.ndarray, channels: np.ndarray) -> None:
-        self.source, self.samples, self.frames, self.channels = source, samples, frames, channels
+        self.source = source
+        self.samples = samples
+        self.frames = frames
+        self.channels = channels
         self.shape: Shape = (len(samples), len(frames), source.shape[2], source.shape[3], len(channels))
 
     def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
@@ -19,11 +22,50 @@ class Subset:
         return values.take(self.channels, axis=-1)
 
 
+class Reordered:
+    """The points along x or y, or the channels, in another order."""
+
+    def __init__(self, source: Source, axis: str, order: np.ndarray) -> None:
+        self.source = source
+        self.axis = AXES.index(axis) - 1
+        self.order = order
+        self.shape = source.shape
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        return self.source.read(sample, frames).take(self.order, self.axis)
+
+
+class Overlaid:
+    """One channel from several, each of which is missing where another has a value."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.shape: Shape = (*source.shape[:4], 1)
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        return np.fmax.reduce(self.source.read(sample, frames), axis=-1, keepdims=True)
+
+
+class Windows:
+    """Each trajectory cut into consecutive samples of `length` frames."""
+
+    def __init__(self, source: Source, length: int) -> None:
+        self.source = source
+        self.count = source.shape[1] // length
+        self.shape: Shape = (source.shape[0] * self.count, length, *source.shape[2:])
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        trajectory, window = divmod(sample, self.count)
+        return self.source.read(trajectory, [window * self.shape[1] + frame for frame in frames])
+
+
 class Coarse:
     """Block means over the cells that are not masked, or every `factor`-th point."""
 
     def __init__(self, source: Source, factor: int, average: bool) -> None:
-        self.source, self.factor, self.average = source, factor, average
+        self.source = source
+        self.factor = factor
+        self.average = average
         samples, frames, nx, ny, channels = source.shape
         self.shape: Shape = (samples, frames, nx // factor, ny // factor, channels)
 

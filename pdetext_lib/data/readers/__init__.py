@@ -6,8 +6,9 @@ from types import ModuleType
 from pdetext_lib.data.array_source import reading
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.readers import (
-    fno,
+    comsol,
     hdf5,
+    matlab,
     netcdf,
     neuraloperator,
     numpy_files,
@@ -24,7 +25,8 @@ from pdetext_lib.errors import PdeTextError
 # The first match reads the file, so the general formats come last.
 READERS: dict[str, ModuleType] = {
     "NumPy .npy or .npz": numpy_files,
-    "FNO .mat": fno,
+    "MATLAB .mat": matlab,
+    "COMSOL spreadsheet": comsol,
     "neuraloperator .pt": neuraloperator,
     "Zarr": zarr_store,
     "netCDF": netcdf,

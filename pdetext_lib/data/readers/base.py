@@ -1,16 +1,21 @@
 """What every reader is given, and how it builds its result."""
 
-from collections.abc import Collection, Mapping, Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 
+from pdetext_lib.data.conventions import Clock
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.disk_arrays import HdfArray
 from pdetext_lib.data.source import Source
-from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.data.views import Reordered
+from pdetext_lib.errors import PdeTextError
 
 
 @dataclass(frozen=True)
@@ -21,6 +26,7 @@ class Request:
     axes: str | Sequence[str] | None = None
     variables: Sequence[str] | None = None
     check: bool = True
+    own_times: bool = True  # False where the user gives others
 
     @property
     def path(self) -> Path:
@@ -31,23 +37,31 @@ class Request:
             if getattr(self, option) is not None:
                 raise PdeTextError(f"{option}= does not apply to {self.name}: its format settles that. Leave it out.")
 
-    def choose_variables(self, shapes: Mapping[str, Sequence[int]], fields: Collection[str]) -> list[str]:
-        """The variables asked for, or else `fields`. They become channels, so their shapes must agree."""
-        chosen = [check_choice("variable", name, shapes) for name in self.variables or fields]
-        if len({tuple(shapes[name]) for name in chosen}) != 1:
-            held = ", ".join(f"{name} {tuple(shape)}" for name, shape in list(shapes.items())[:12]) or "no arrays"
-            raise PdeTextError(f"{self.name} holds {held}. Choose fields of one shape with variables=.")
-        return chosen
-
 
 def hdf5_keys(path: Path) -> set[str]:
     """The names of an HDF5 file's top-level members and attributes; none for any other file."""
-    import h5py
-
     if not path.is_file() or not h5py.is_hdf5(path):
         return set()
     with h5py.File(path, "r") as file:
         return {*file, *file.attrs}
+
+
+def hdf5_arrays(path: Path, transposed: bool = False) -> dict[str, HdfArray]:
+    """Every array in every group, by its path."""
+    arrays = {}
+
+    def add(name: str, item: Any) -> None:
+        if isinstance(item, h5py.Dataset) and item.shape is not None:
+            arrays[name] = HdfArray(path, item, transposed)
+
+    with h5py.File(path, "r") as file:
+        file.visititems(add)
+    return arrays
+
+
+def natural_order(name: str) -> list[Any]:
+    """A key that puts run2 before run10."""
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]
 
 
 def text(value: Any) -> str:
@@ -82,21 +96,30 @@ def make_dataset(
     parameters: Mapping[str, Any] | pd.DataFrame | None = None,
     paired: bool = False,
 ) -> Dataset:
-    """Without `times`, frames are one unit apart. `load_data` adds the text, and an equation if there is none."""
+    """With rising x and y. Without `times`, frames are one unit apart. `load_data` adds the text and equation."""
     samples, frames, nx, ny, count = source.shape
-    x, y = (None if points is None else as_written(points) for points in (x, y))
+    grid: dict[str, Any] = {}
     for axis, points, size in (("x", x, nx), ("y", y, ny)):
-        if points is not None and points.shape != (size,):
+        if points is None:
+            continue
+        points = as_written(points)
+        if points.shape != (size,) or len(np.unique(points[np.isfinite(points)])) < size:
             raise PdeTextError(
-                f"{request.name} has {size} points along {axis}, but {axis} coordinates of shape {points.shape}."
+                f"{request.name} has {size} points along {axis}, but its {axis} coordinates, of shape {points.shape}, "
+                f"are not {size} different numbers."
             )
+        grid[axis] = np.sort(points)
+        if (grid[axis] != points).any():
+            source = Reordered(source, axis, np.argsort(points))
+    clock = times if isinstance(times, Clock) else Clock(np.arange(frames) if times is None else times)
     return Dataset(
         source=source,
-        times=per_sample_times(request.name, np.arange(frames) if times is None else times, samples, frames),
+        times=per_sample_times(request.name, clock.times, samples, frames),
+        time_unit=None if times is None else clock.unit,
+        start=clock.start,
         parameters=pd.DataFrame(parameters, index=pd.RangeIndex(samples)),
         name=request.name,
-        x=x,
-        y=y,
+        **grid,
         channels=tuple(channels or channel_names("u", count)),
         paired=paired,
     )

@@ -1,96 +1,255 @@
-"""xarray objects, in memory or opened lazily from netCDF and Zarr."""
+"""Variables with named dimensions: xarray objects, netCDF and Zarr, and plain arrays once their axes are known."""
 
+import warnings
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from pdetext_lib.data.array_source import ArraySource
-from pdetext_lib.data.axes import CURVED, axis_name, guessed_axes, named_axes, not_cartesian
+from pdetext_lib.data.axes import CURVED, ask_for_axes, guessed_axes, named_axes, not_2d, not_cartesian
+from pdetext_lib.data.conventions import LIMITS, MISSING, PACKING, Clock, Decoder, axis_of, clock_of
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.disk_arrays import BackendArray
 from pdetext_lib.data.readers.base import Request, as_written, channel_names, make_dataset, text
-from pdetext_lib.data.views import JoinedChannels
+from pdetext_lib.data.source import Source
+from pdetext_lib.data.views import JoinedChannels, Overlaid
+from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.labels import axis_name
 
-# Times stay numbers, and nothing that was read is kept in memory.
-OPEN_OPTIONS: dict[str, Any] = {"decode_times": False, "decode_timedelta": False, "cache": False}
+type Roles = dict[Any, str]  # the axis that each dimension stands for
+
+# The name of a coordinate in degrees, which wraps around at 360.
+LONGITUDE = ("lon", "longitude", "degrees_east")
+COUNTERS = ("step", "frame", "frames", "T")  # may be times, unless the file has better ones
 
 
 def read_data_array(request: Request, array: xr.DataArray) -> Dataset:
     name = "u" if array.name in (None, "fields") else str(array.name)
-    return read_labelled(request, array.to_dataset(name=name).assign_attrs(array.attrs))
+    return read_labelled(request, array.to_dataset(name=name))
 
 
-def read_labelled(request: Request, content: xr.Dataset, store: Any = None) -> Dataset:
-    """The variables with the most axes are the fields; those with one value per sample are parameters.
+def read_labelled(request: Request, raw: xr.Dataset, stored: Mapping[Any, Any] | None = None) -> Dataset:
+    """Variables over x and y are the fields; those with one value per sample are parameters.
 
-    `store` is the xarray backend that `content` reads from, if it is on disk.
+    `stored` holds the arrays to read the fields from, where `raw` only describes them.
     """
-    content = content.rename({name: "u" for name in content.data_vars if name == "__xarray_dataarray_variable__"})
-    shapes = {str(name): variable.shape for name, variable in content.data_vars.items()}
-    most = max(map(len, shapes.values()), default=0)
-    variables = request.choose_variables(shapes, [name for name, shape in shapes.items() if len(shape) == most])
-    first = content[variables[0]]
-    dims = dict(zip(_axes(request, first), first.dims, strict=True))
-    axis_of = {dim: axis for axis, dim in dims.items()}
-    parts = []
-    for name in variables:
-        variable = content[name].variable
-        chunks = variable.encoding.get("chunksizes") or variable.encoding.get("chunks")
-        array = BackendArray(request.path, variable, chunks, store.close) if store else variable
-        parts.append(ArraySource(array, [axis_of[dim] for dim in variable.dims], request.name))
-
-    def points(axis: str) -> np.ndarray | None:
-        return content[dims[axis]].values if dims.get(axis) in content.coords else None
-
-    labels = points("channel")
-    if labels is None or labels.dtype.kind in "iuf":
-        channels = [channel for name in variables for channel in channel_names(name, parts[0].shape[4])]
-    else:
-        channels = [text(c) if len(variables) == 1 else f"{name}_{text(c)}" for name in variables for c in labels]
+    with warnings.catch_warnings(action="ignore"):  # of two fill values, or of cell areas kept in another file
+        content = xr.decode_cf(raw, decode_coords="all", decode_times=False, decode_timedelta=False)
+    names, roles = _fields(request, content)
+    dims = {roles[dim]: dim for name in names for dim in content[name].dims}
+    sizes = {axis: content.sizes[dims[axis]] for axis in ("sample", "time") if axis in dims}
+    clock = _clock(request, content, dims)
+    if clock and "time" in dims:
+        sizes["time"] = clock.times.shape[-1]
+    parts: list[Source] = []
+    channels = []
+    for name in names:
+        variable = raw[name].variable
+        axes = [roles[dim].replace("version", "channel") for dim in variable.dims]
+        decoder = Decoder(variable, stored is not None)
+        source = ArraySource(stored[name] if stored else variable, axes, request.name, decoder, **sizes)
+        parts.append(Overlaid(source) if "version" in map(roles.get, variable.dims) else source)
+        channels += _channels(content[name], roles, parts[-1].shape[4], alone=len(names) == 1)
     return make_dataset(
         request,
         JoinedChannels(parts),
-        times=_times(content, dims),
-        x=points("x"),
-        y=points("y"),
+        times=clock,
+        x=_points(content, dims["x"], "x"),
+        y=_points(content, dims["y"], "y"),
         channels=channels,
-        parameters=_parameters(content, first, dims),
+        parameters=_parameters(content, content[names[0]], dims),
     )
 
 
-def _axes(request: Request, field: xr.DataArray) -> tuple[str, ...]:
+def _fields(request: Request, content: xr.Dataset) -> tuple[list[Any], Roles]:
+    """The variables asked for. By default all that span a plane, provided that they share one grid."""
+    if request.variables:
+        names = [check_choice("variable", name, list(map(str, content.variables))) for name in request.variables]
+    else:
+        names = [name for name, array in content.data_vars.items() if _is_field(content, array)]
+    if not names:
+        raise PdeTextError(f"{request.name} holds 1D data or none, and pdetext models 2D fields only.")
+    known = {dim: _role(content, dim) for dim in content.dims}
+    if not request.variables:
+        planes = [name for name in names if _spans_plane(content[name], known)]
+        names = planes or names
+        _require_one_grid(request, [content[name] for name in names], known)
+    widest = max((content[name] for name in names), key=lambda array: array.ndim)
+    roles = {dim: role for dim, role in known.items() if role} | _roles(request, widest, known)
+    for name in names:
+        for dim, size in content[name].sizes.items():
+            if size == 1 and dim not in widest.dims:
+                roles[dim] = "channel"
+        outside = [dim for dim in content[name].dims if dim not in widest.dims and roles.get(dim) != "channel"]
+        if outside:
+            raise PdeTextError(
+                f"{request.name}: {name} {content[name].dims} and {widest.name} {widest.dims} are on different "
+                f"grids. Choose fields of one, as in variables={[widest.name]}."
+            )
+        if not {"x", "y"} <= {roles[dim] for dim in content[name].dims}:
+            raise PdeTextError(f"{request.name}: {name} has the axes {content[name].dims}, so it is no 2D field.")
+    evolving = {name for name in names if "time" in map(roles.get, content[name].dims)}
+    return sorted(names, key=lambda name: name not in evolving), roles
+
+
+def _is_field(content: xr.Dataset, array: xr.DataArray) -> bool:
+    """Not text, bounds, a series in time, or a curvilinear grid's longitudes and latitudes."""
+    if array.dtype.kind not in "biufc" or array.ndim < 2 or str(array.name).endswith(("_bnds", "_bounds")):
+        return False
+    spatial = [dim for dim in array.dims if _role(content, dim) not in ("time", "sample")]
+    in_degrees = axis_of("", array.attrs) in ("x", "y") or axis_name(array.name) in ("x", "y")
+    return len(spatial) > 1 and not (in_degrees and len(spatial) == 2 and (array.ndim == 2 or bool(array.attrs)))
+
+
+def _spans_plane(array: xr.DataArray, known: Mapping[Any, str | None]) -> bool:
+    return {"x", "y"} <= {known[dim] for dim in array.dims}
+
+
+def _role(content: xr.Dataset, dim: Any) -> str | None:
+    """By the dimension's name or attributes, or else by a coordinate that runs along it."""
+    role = axis_of(dim, content[dim].attrs)
+    for name, variable in content.variables.items():
+        if role is None and variable.dims == (dim,) and (name in content.coords or name in ("t", "time", "x", "y")):
+            role = axis_of(name, variable.attrs)
+    return role
+
+
+def _require_one_grid(request: Request, arrays: list[xr.DataArray], known: Mapping[Any, str | None]) -> None:
+    """Staggered fields, or fields with and without levels, cannot be channels of one dataset."""
+    grids = defaultdict(list)
+    for array in arrays:
+        spatial = [dim for dim in array.dims if known[dim] not in ("sample", "time", "channel", "version")]
+        grids[frozenset(dim for dim in spatial if array.sizes[dim] > 1)].append(array)
+    widest = max(arrays, key=lambda array: array.ndim)
+    if len(grids) == 1 or (not any(map(known.get, widest.dims)) and all(set(g) <= set(widest.dims) for g in grids)):
+        return
+    choices = []
+    for grid, members in grids.items():
+        evolving = [array.name for array in members if "time" in map(known.get, array.dims)]
+        rank = (bool(evolving), len(grid) == 2, len(evolving))
+        choices.append((rank, evolving or [array.name for array in members]))
+    if request.axes is not None and all(grid <= set(widest.dims) for grid in grids):
+        return
+    _, best = max(choices, key=lambda choice: choice[0])
+    held = "; ".join(f"{members[0].name} on {', '.join(map(str, members[0].dims))}" for members in grids.values())
+    raise PdeTextError(
+        f"{request.name} holds fields on different grids ({held}). Choose those of one, as in variables={best}."
+    )
+
+
+def _roles(request: Request, field: xr.DataArray, known: Mapping[Any, str | None]) -> Roles:
     if request.axes is not None:
-        return named_axes(request.name, field.shape, request.axes)
-    curved = [str(name) for name, points in field.coords.items() if points.ndim == 2 and axis_name(name) in CURVED]
-    if curved:
-        raise not_cartesian(request.name, f"curvilinear in {', '.join(curved)}")
+        return dict(zip(field.dims, named_axes(request.name, field.shape, request.axes), strict=True))
     if all(str(dim).startswith(("dim_", "phony_dim_")) for dim in field.dims):
-        return guessed_axes(request.name, field.shape)
-    return named_axes(request.name, field.shape, field.dims)
+        return dict(zip(field.dims, guessed_axes(request.name, field.shape, {}), strict=True))
+    if CURVED.intersection(map(axis_name, field.dims)):
+        raise not_cartesian(request.name, f"axes {', '.join(map(str, field.dims))}")
+    roles: Roles = {}
+    for dim in sorted(
+        field.dims[::-1], key=lambda dim: field.sizes[dim] == 1
+    ):  # where two claim an axis, the first wins
+        role = known[dim]
+        if role and (role == "channel" or role not in roles.values()):
+            roles[dim] = role
+        elif field.sizes[dim] == 1:
+            roles[dim] = "channel"
+    unknown = [dim for dim in field.dims if dim not in roles]
+    absent = [axis for axis in ("y", "x") if axis not in roles.values()]  # in CF's order
+    if len(unknown) < len(absent):
+        raise not_2d(request.name, 1)
+    mapped = any(points.ndim >= 2 and axis_of(name, points.attrs) == "x" for name, points in field.coords.items())
+    if len(unknown) == len(absent) and (mapped or list(map(axis_name, unknown)) in ([], ["z"])):
+        return roles | dict(zip(unknown, absent, strict=True))
+    doubt = f"the meaning of {', '.join(map(str, unknown))} in {field.dims} is not known"
+    for axis in reversed(absent):
+        roles[unknown.pop()] = axis
+    for dim in reversed(unknown):
+        if "time" not in roles.values():
+            roles[dim] = "time"
+        else:
+            roles[dim] = "sample" if dim == field.dims[0] and "sample" not in roles.values() else "channel"
+    likely = [roles[dim].replace("version", "channel") for dim in field.dims]
+    raise ask_for_axes(request.name, field.shape, doubt, likely)
 
 
-def _times(content: xr.Dataset, dims: dict[str, Any]) -> np.ndarray | None:
-    """A (sample, time) table wins over a vector, which may only count the frames."""
+def _channels(field: xr.DataArray, roles: Roles, count: int, alone: bool) -> list[str]:
+    name = "u" if field.name == "__xarray_dataarray_variable__" else str(field.name)
+    for dim in field.dims:
+        if roles[dim] == "channel" and field.sizes[dim] == count and field[dim].dtype.kind in "OSU":
+            return [text(label) if alone else f"{name}_{text(label)}" for label in field[dim].values]
+    return channel_names(name, count)
+
+
+def _points(content: xr.Dataset, dim: Any, axis: str) -> np.ndarray | None:
+    """The coordinate along a dimension. A curvilinear grid has none."""
+    for name in (dim, *content.variables):
+        points = content.variables.get(name)
+        if points is None or points.dims != (dim,) or points.dtype.kind not in "iuf":
+            continue
+        if name == dim or axis_of(name, points.attrs) == axis:
+            wraps = str(name).lower() in LONGITUDE or points.attrs.get("units") in LONGITUDE
+            return np.unwrap(as_written(points), period=360) if wraps else points.to_numpy()
+    return None
+
+
+def _clock(request: Request, content: xr.Dataset, dims: Mapping[str, Any]) -> Clock | None:
+    """Dates win over bare numbers, and a (sample, time) table over a vector, which may only count the frames."""
     along = [dims[axis] for axis in ("sample", "time") if axis in dims]
-    found = [
-        variable
-        for name, variable in content.variables.items()
-        if (axis_name(name) == "time" or name == dims.get("time"))
-        and dims.get("time") in variable.dims
-        and set(variable.dims) <= set(along)
-    ]
+    found = []
+    for name, variable in content.variables.items():
+        if "time" in dims:
+            fits = dims["time"] in variable.dims and set(variable.dims) <= set(along)
+        else:
+            fits = variable.size == 1 and name not in COUNTERS
+        if fits and (name == dims.get("time") or axis_of(name, variable.attrs) == "time"):
+            dated = variable.dtype.kind not in "iuf" or " since " in str(variable.attrs.get("units"))
+            found.append(((dated, variable.ndim, name == "valid_time", name not in COUNTERS), name))
     if not found:
+        stamp = content.attrs.get("time", content.attrs.get("t"))
+        return Clock(as_written([stamp])) if "time" not in dims and _is_number(stamp) else None
+    _, name = max(found, key=lambda candidate: candidate[0])
+    variable = content.variables[name].transpose(..., *along, missing_dims="ignore")
+    values = np.atleast_1d(variable.to_numpy())
+    if values.dtype.kind == "f":  # frames that were reserved, and never written, have no time
+        written = np.flatnonzero(~np.isnan(np.atleast_2d(values)).all(axis=0))
+        values = as_written(values[..., : written.max(initial=0) + 1])
+    try:
+        return clock_of(values, variable.attrs)
+    except ValueError as error:
+        if request.own_times:
+            raise PdeTextError(f"{request.name}: {name} holds no times ({error}). Give the step: times=1.") from error
         return None
-    times = max(found, key=lambda variable: variable.ndim).transpose(*along, missing_dims="ignore").values
-    return (times - times[..., :1]) / np.timedelta64(1, "s") if times.dtype.kind in "mM" else times
 
 
-def _parameters(content: xr.Dataset, field: xr.DataArray, dims: dict[str, Any]) -> dict[str, Any]:
+def _is_number(value: Any) -> bool:
+    return np.size(value) == 1 and np.asarray(value).dtype.kind in "iuf"
+
+
+def _parameters(content: xr.Dataset, field: xr.DataArray, dims: Mapping[str, Any]) -> dict[str, Any]:
+    """What has one value per sample, but for coordinates and CF's bookkeeping, such as a grid mapping."""
     attributes = content.attrs | field.attrs
     columns: dict[str, Any] = {name: text(attributes[name]) for name in ("equation", "boundary") if name in attributes}
+    geographic = any(str(each.attrs.get("units")).startswith("degree") for each in content.variables.values())
+    if "Conventions" not in attributes and not geographic:
+        for name, value in attributes.items():
+            if (
+                _is_number(value)
+                and not name.startswith("_")
+                and name not in (*MISSING, *PACKING, *LIMITS, "t", "time")
+            ):
+                columns[name] = as_written(value).item()
+    mappings = {variable.encoding.get("grid_mapping") for variable in content.variables.values()}
     for name, variable in content.variables.items():
-        if variable.dims in ((), (dims.get("sample"),)) and axis_name(name) not in ("sample", "time", "channel"):
-            values = np.broadcast_to(variable.values, field.sizes.get(dims.get("sample"), 1))
-            columns[str(name)] = as_written(values) if values.dtype.kind in "biuf" else list(map(text, values))
+        if variable.dims not in ((), (dims.get("sample"),)) or name in mappings or name in ("t", "time"):
+            continue
+        if {"grid_mapping_name", "crs_wkt", "axis", "positive"} & variable.attrs.keys():
+            continue
+        if name in content.coords and name not in ("c", "n", "T") and axis_of(name, variable.attrs):
+            continue
+        if axis_of("", variable.attrs) == "time" or (geographic and name in content.coords and not variable.dims):
+            continue
+        values = np.broadcast_to(variable.values, content.sizes.get(dims.get("sample"), 1))
+        columns[str(name)] = as_written(values) if values.dtype.kind in "biuf" else list(map(text, values))
     return columns

@@ -52,7 +52,8 @@ def _axes(request: Request, shape: tuple[int, ...]) -> tuple[str, ...]:
         return ("sample", "x", "y")
     if len(shape) == 4 and shape[1] <= MOST_UNNAMED_CHANNELS:
         return ("sample", "channel", "x", "y")
-    raise ask_for_axes(request.name, shape, "they could be channels, times or a 3D grid")
+    likely = ("sample", *["channel"] * (len(shape) - 3), "x", "y")
+    raise ask_for_axes(request.name, shape, "they could be channels, times or a 3D grid", likely)
 
 
 def _in_file(path: Path, tensor: Any) -> RawArray:

@@ -1,10 +1,12 @@
 """PDEBench's files with one group per sample: shallow water and diffusion-reaction."""
 
+import io
 import os
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 import pandas as pd
 import yaml
@@ -17,12 +19,17 @@ from pdetext_lib.data.readers.base import Request, hdf5_keys, make_dataset, text
 from pdetext_lib.data.source import frame_runs
 from pdetext_lib.data.views import JoinedSamples
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.files import as_path, writing
 
 X_FIRST, Y_FIRST = ("time", "x", "y", "channel"), ("time", "y", "x", "channel")
 
 
 def matches(path: Path) -> bool:
-    return any(key.isdecimal() for key in hdf5_keys(path))
+    groups = [key for key in hdf5_keys(path) if key.isdecimal()]
+    if not groups:
+        return False
+    with h5py.File(path, "r") as file:
+        return any(f"{key}/grid/t" in file and f"{key}/data" in file for key in groups)
 
 
 @lru_cache(maxsize=4)
@@ -32,8 +39,6 @@ def parse_config(content: str | bytes) -> dict[str, Any]:
 
 
 def read(request: Request) -> Dataset:
-    import h5py
-
     request.refuse_options("variables")
     parts, times, rows = [], [], []
     with h5py.File(request.path, "r") as file:
@@ -91,26 +96,48 @@ def _is_published_dam_break(path: Path, sample: ArraySource, x: np.ndarray) -> b
 
 def write_pdebench(data: Dataset, path: str | os.PathLike[str]) -> None:
     """Write `data` in this layout, with its parameters but not its text. An existing file is never replaced."""
-    import h5py
-
-    path = Path(path).expanduser()
+    path = as_path(path)
     if data.paired:
         raise PdeTextError(f"{data.name} holds input/output pairs, and PDEBench files hold trajectories.")
-    try:
+    if path.exists():
+        raise PdeTextError(f"{path} already exists. Choose another path.")
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(exist_ok=False)  # claims the name; it stays empty until the file is whole
-    except OSError as error:
-        raise PdeTextError(f"{path} already exists or cannot be created ({error}). Choose another path.") from error
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    try:
-        with h5py.File(partial, "w") as file:
-            for sample in range(len(data)):
-                _write_sample(data, sample, file.create_group(f"{sample:04d}"))
-        partial.replace(path)
-    except BaseException:
-        partial.unlink(missing_ok=True)
-        path.unlink()
-        raise
+        try:
+            with _Shielded(partial, "w+") as stream, h5py.File(stream, "w") as file:
+                for sample in range(len(data)):
+                    if stream.failure is None:
+                        _write_sample(data, sample, file.create_group(f"{sample:04d}"))
+            if stream.failure:
+                raise stream.failure
+            path.touch(exist_ok=False)  # fails if another process has taken the name meanwhile
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+class _Shielded(io.FileIO):
+    """Keeps a full disk from HDF5, which crashes the process when it closes a file after a failed write."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = memoryview(content).cast("B")
+        size = len(rest)
+        try:
+            while rest:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error.with_traceback(None)
+        return size
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error.with_traceback(None)
+            return 0
 
 
 def _write_sample(data: Dataset, sample: int, group: Any) -> None:

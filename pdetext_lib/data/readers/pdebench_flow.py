@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import h5py
+
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import not_2d
 from pdetext_lib.data.dataset import Dataset
@@ -23,8 +25,6 @@ def matches(path: Path) -> bool:
 
 
 def read(request: Request) -> Dataset:
-    import h5py
-
     request.refuse_options("axes")
     with h5py.File(request.path, "r") as file:
         shape = file["velocity"].shape

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from pdetext_lib.data.array_source import ArraySource
@@ -20,8 +21,6 @@ def matches(path: Path) -> bool:
 
 
 def read(request: Request) -> Dataset:
-    import h5py
-
     request.refuse_options("axes", "variables")
     with h5py.File(request.path, "r") as file:
         whole = _decoded(json.loads(file.attrs["field_attributes"]))

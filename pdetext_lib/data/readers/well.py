@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from pdetext_lib.data.array_source import ArraySource
@@ -21,8 +22,6 @@ def matches(path: Path) -> bool:
 
 
 def read(request: Request) -> Dataset:
-    import h5py
-
     request.refuse_options("axes")
     with h5py.File(request.path, "r") as file:
         grid, dimensions = text(file.attrs.get("grid_type", "cartesian")), file["dimensions"]

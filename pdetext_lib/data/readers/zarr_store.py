@@ -7,9 +7,9 @@ from typing import Any
 import xarray as xr
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.disk_arrays import BackendArray
+from pdetext_lib.data.disk_arrays import ZarrArray
 from pdetext_lib.data.readers.base import Request
-from pdetext_lib.data.readers.labelled import OPEN_OPTIONS, read_labelled
+from pdetext_lib.data.readers.labelled import read_labelled
 from pdetext_lib.data.readers.plain import read_array, read_arrays
 from pdetext_lib.errors import PdeTextError
 
@@ -32,12 +32,12 @@ def read(request: Request) -> Dataset:
             )
     if isinstance(root, zarr.Array):
         named = replace(request, axes=_dimension_names(root)) if request.axes is None else request
-        return read_array(named, BackendArray(path, root, root.chunks))
+        return read_array(named, ZarrArray(path, root))
+    stored = {name: ZarrArray(path, array) for name, array in arrays.items()}
     if all(_dimension_names(array) or not array.shape for array in arrays.values()):
-        store = xr.backends.ZarrStore.open_group(path, mode="r")
-        content = xr.open_dataset(store, **OPEN_OPTIONS)
-        return read_labelled(request, content[sorted(map(str, content.variables))], store)
-    return read_arrays(request, {name: BackendArray(path, array, array.chunks) for name, array in arrays.items()})
+        raw = xr.open_zarr(path, chunks=None, decode_cf=False, consolidated=False)
+        return read_labelled(request, raw[sorted(map(str, raw.variables))], stored)
+    return read_arrays(request, stored, dict(root.attrs))
 
 
 def _dimension_names(array: Any) -> Any:

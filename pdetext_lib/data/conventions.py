@@ -1,0 +1,158 @@
+"""What attributes mean under netCDF's CF conventions: axes, times, packing and missing values."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import cftime
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from pdetext_lib.labels import axis_name, in_seconds
+
+# What the netCDF library leaves where nothing was written (NC_FILL_* in netcdf.h). Bytes have no such value.
+NEVER_WRITTEN = {
+    "i2": -32767,
+    "u2": 65535,
+    "i4": -2147483647,
+    "u4": 4294967295,
+    "i8": -9223372036854775806,
+    "f4": 9.969209968386869e36,
+    "f8": 9.969209968386869e36,
+}
+MISSING = ("_FillValue", "missing_value")
+PACKING = ("scale_factor", "add_offset", "_Unsigned")
+LIMITS = ("valid_range", "valid_min", "valid_max")
+# CF's standard names and units, then the dimensions of ROMS, WRF, MOM, MITgcm, POP and CMIP's ocean grids.
+AXIS_PATTERNS = {
+    "x": r"(grid_)?longitude|projection_x_coordinate|degrees?_?e(ast)?"
+    r"|xi_\w+|west_east\w*|x[cghqtu](_ocean)?|(nav_|[nrt])?lon(_\w+)?|xlong\w*|n[xi]|i|x_\w+",
+    "y": r"(grid_)?latitude|projection_y_coordinate|degrees?_?n(orth)?"
+    r"|eta_(rho|u|v|psi)|south_north\w*|y[cghqtu](_ocean)?|(nav_|[nrt])?lat(_\w+)?|xlat\w*|n[yj]|j|y_\w+",
+    "time": r"time|\w+ since .+|time_?\d+|xtime|date",
+    "sample": r"realization|number",
+    "channel": r"channel_\d+",
+    "version": r"expver",  # ERA5's final and preliminary data, each missing where the other is present
+}
+DAY = 86400.0
+SECONDS = {
+    r"ns|nanosec(ond)?s?": 1e-9,
+    r"[uµ]s|microsec(ond)?s?": 1e-6,
+    r"ms|msecs?|millisec(ond)?s?": 1e-3,
+    r"s|sec(ond)?s?": 1.0,
+    r"min(ute)?s?": 60.0,
+    r"h|hrs?|hours?": 3600.0,
+    r"d|days?": DAY,
+    r"weeks?": 7 * DAY,
+}
+YEAR_DAYS = {"360_day": 360, "noleap": 365, "365_day": 365, "all_leap": 366, "366_day": 366}
+MEAN_YEAR_DAYS = 365.2425
+EPOCH = "seconds since 1970-01-01"
+
+
+def axis_of(name: Any, attrs: Mapping[str, Any]) -> str | None:
+    """The axis that a dimension or coordinate stands for, if its name or attributes tell."""
+    for clue in (name, attrs.get("axis"), attrs.get("standard_name"), attrs.get("units")):
+        for axis, pattern in AXIS_PATTERNS.items():
+            named = clue is not attrs.get("units") and axis_name(clue) == axis
+            if named or re.fullmatch(pattern, str(clue).lower()):
+                return axis
+    return None
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Times in `unit`. Dates count from the first frame, which is `start` seconds after 1970."""
+
+    times: np.ndarray
+    unit: str = ""
+    start: float | None = None
+
+
+def clock_of(values: np.ndarray, attrs: Mapping[str, Any]) -> Clock:
+    """Seconds, wherever the unit is known. A month is a twelfth of the calendar's year."""
+    units = str(attrs.get("units", "")).strip()
+    if "%Y%m%d" in units:  # CDO's absolute time axis
+        days = pd.to_datetime(values.astype(int).astype(str), format="%Y%m%d")
+        values = (days + pd.to_timedelta(values % 1, "D").round("s")).to_numpy()
+    if values.dtype.kind in "SU" or isinstance(values.flat[0], str | bytes):  # WRF's 2000-01-24_12:00:00
+        values = np.char.replace(values.astype(str), "_", "T").astype("datetime64[us]")
+    first = values.flat[0]
+    if isinstance(first, cftime.datetime):
+        return Clock(in_seconds(values), "s", float(cftime.date2num(first, EPOCH)))
+    if values.dtype.kind == "M":
+        return Clock(in_seconds(values), "s", (first - np.datetime64(0, "s")) / np.timedelta64(1, "s"))
+    if values.dtype.kind not in "iuf":
+        return Clock(in_seconds(values), "s")
+    unit, _, reference = units.lower().partition(" since ")
+    calendar = str(attrs.get("calendar", "standard")).lower()
+    year = YEAR_DAYS.get(calendar, MEAN_YEAR_DAYS) * DAY
+    lengths = SECONDS | {r"months?": year / 12, r"yrs?|years?": year}
+    seconds = next((length for pattern, length in lengths.items() if re.fullmatch(pattern, unit.strip())), None)
+    if seconds is None:
+        return Clock(values, unit)
+    try:
+        origin = cftime.num2date(0, f"days since {reference.upper()}", calendar, has_year_zero=True)
+    except ValueError:  # a duration, or a time since something like "the start"
+        return Clock(values * seconds, "s")
+    return Clock((values - values[..., :1]) * seconds, "s", float(cftime.date2num(origin, EPOCH)) + first * seconds)
+
+
+class Decoder:
+    """Unpacks blocks of a variable and masks what it declares missing. A stored NaN stays a NaN, and is not masked.
+
+    xarray's own masking would make the two alike. Its default fill value, NaN, declares nothing.
+    """
+
+    def __init__(self, variable: xr.Variable, stored: bool) -> None:
+        attrs, encoding = variable.attrs, variable.encoding
+        self.packing = {key: attrs[key] for key in PACKING if key in attrs}
+        self.dtype = _unpacked(np.zeros(1, variable.dtype), self.packing).dtype
+        fills = [np.ravel(attrs[key]) for key in MISSING if key in attrs]
+        if variable.dtype.kind == "f" and variable.dtype.itemsize >= 4:
+            fills.append(np.array([NEVER_WRITTEN["f4"]]))
+        with np.errstate(invalid="ignore", over="ignore"):
+            self.fills = [fill for each in fills for fill in each.astype(variable.dtype) if np.isfinite(fill)]
+        self.masks_nan = any(not pd.isna(encoding.get(key)) for key in MISSING if np.size(encoding.get(key)) == 1)
+        self.limits = None
+        # Arithmetic keeps a variable's attributes and drops its encoding, and then the limits no longer apply.
+        if any(key in attrs for key in LIMITS) and (stored or "dtype" in encoding):
+            self.limits = _limits({**encoding, **attrs}, np.dtype(encoding.get("dtype", variable.dtype)))
+
+    def __call__(self, block: np.ndarray) -> np.ndarray:
+        values = _unpacked(np.asarray(block), self.packing)
+        masked = np.ma.getmaskarray(block)
+        for fill in self.fills:
+            masked = masked | (np.asarray(block) == fill)
+        if self.masks_nan:
+            masked = masked | np.isnan(values)
+        if self.limits:
+            low, high = self.limits
+            masked = masked | (np.isfinite(values) & ((values < low) | (values > high)))
+        return np.ma.array(values, mask=masked) if masked.any() else values
+
+
+def _unpacked(values: np.ndarray, packing: Mapping[str, Any]) -> np.ndarray:
+    if not packing:
+        return values
+    packed = xr.Variable("cell", values.ravel(), dict(packing))
+    return xr.conventions.decode_cf_variable("field", packed).to_numpy().reshape(values.shape)
+
+
+def _limits(attrs: Mapping[str, Any], dtype: np.dtype) -> tuple[float, float]:
+    """CF gives the valid range in packed units. Where integers have a range of floats, as in NCEP's, it is unpacked."""
+    low, high = attrs.get("valid_range", (attrs.get("valid_min"), attrs.get("valid_max")))
+    packing = {key: attrs[key] for key in PACKING if key in attrs}
+    scale = float(np.ravel(packing.get("scale_factor", 1))[0])
+    ends = []
+    for end, open_end in ((low, -np.inf), (high, np.inf)):
+        if end is None:
+            ends.append(open_end * scale)
+        elif packing and (dtype.kind == "f" or np.asarray(end).dtype.kind in "iu"):
+            ends.append(_unpacked(np.asarray(end).astype(dtype), packing).item())
+        else:
+            ends.append(float(np.asarray(end).item()))
+    rounding = abs(scale) / 2 if dtype.kind in "iu" else 0
+    return min(ends) - rounding, max(ends) + rounding
