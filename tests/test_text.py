@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
+from huggingface_hub import try_to_load_from_cache
 
 import pdetext_lib as pt
 from pdetext_lib.equations import BUILT_IN
@@ -51,6 +52,12 @@ def test_llm_vectors_are_mean_hidden_states():
     tokens = hub.load_tokenizer(hub.SMOLLM)(TEXTS[1], return_tensors="pt")
     expected = hub.load_network(hub.SMOLLM)(**tokens).last_hidden_state.mean(1)[0]
     np.testing.assert_allclose(ENCODERS["llm"].embed(hub.SMOLLM, TEXTS)[1], expected, atol=1e-4)
+
+
+def test_a_causal_model_is_refused_as_a_sentence_model():
+    with pytest.raises(pt.PdeTextError, match="encoder='llm'"):
+        ENCODERS["sentence"].embed(hub.SMOLLM, TEXTS)
+    assert try_to_load_from_cache(hub.SMOLLM, "modules.json", revision=hub.revision(hub.SMOLLM))  # known to be absent
 
 
 def test_the_tokenizer_gives_padded_scaled_ids():

@@ -20,7 +20,7 @@ RECIPE = 2  # raise it when an encoder's vectors change
 
 def cached(kind: str, language_model: str, texts: Sequence[str], embed: Callable[[list[str]], Tensor]) -> Tensor:
     """`embed` runs only on texts that have no sound entry. A cache that cannot be written costs only time."""
-    precision = torch.backends.cuda.matmul.fp32_precision, torch.backends.mkldnn.matmul.fp32_precision
+    precision = [getattr(torch.backends, name).matmul.fp32_precision for name in ("cuda", "mkldnn")]
     key = RECIPE, kind, hub.full_name(language_model), hub.revision(language_model), _libraries(), precision
     folder = cache_folder() / "embeddings" / _digest(key)
     found = {}

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.files import write_whole
 from pdetext_lib.numerics.device import fast_dtype
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -80,7 +81,7 @@ def loading(name: str) -> Iterator[None]:
     except PdeTextError:
         raise
     except Exception as error:  # the hub, its HTTP client and the file readers share no base class
-        if _is_refusal(error):
+        if _status(error) in (401, 403):
             raise PdeTextError(
                 f"Access to {name!r} was refused. Check the name; if the model is gated, accept its licence on "
                 "huggingface.co and run `hf auth login`. Or pass a local folder as language_model."
@@ -95,10 +96,11 @@ def loading(name: str) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
-def _is_refusal(error: BaseException) -> bool:
-    """A refusal is reported as a connection problem; the status is further down the chain."""
-    status = getattr(getattr(error, "response", None), "status_code", None)
-    return status in (401, 403) or (error.__cause__ is not None and _is_refusal(error.__cause__))
+def _status(error: BaseException) -> int | None:
+    """The HTTP status behind an error. A refusal is reported as a connection problem, with its status further down."""
+    if (response := getattr(error, "response", None)) is not None:
+        return response.status_code
+    return _status(error.__cause__) if error.__cause__ else None
 
 
 def _check_hub(name: str) -> None:
@@ -106,6 +108,20 @@ def _check_hub(name: str) -> None:
     from huggingface_hub import get_hf_file_metadata, hf_hub_url
 
     get_hf_file_metadata(hf_hub_url(name, CONFIG), timeout=HUB_TIMEOUT_SECONDS)
+
+
+def _download(name: str, commit: str, files: Sequence[str]) -> None:
+    """Cache each file, or the fact that the model has none. Through a mirror, the hub's client fails to note that."""
+    from huggingface_hub import hf_hub_download
+
+    snapshot = Path(hf_hub_download(name, CONFIG, revision=commit)).parent
+    for file in files:
+        try:
+            hf_hub_download(name, file, revision=commit)
+        except Exception as error:
+            if _status(error) != 404:
+                raise
+            write_whole(snapshot.parent.parent / ".no_exist" / commit / file, b"")
 
 
 def _load(loader: Callable[..., Any], name: str, files: Sequence[str] = (), **options: Any) -> Any:
@@ -123,6 +139,7 @@ def _load(loader: Callable[..., Any], name: str, files: Sequence[str] = (), **op
             with suppress(OSError, ValueError, TypeError):  # a download that was cut short
                 return loader(str(Path(config).parent), **options)
         _check_hub(name)
+        _download(name, commit, files)
         return loader(name, revision=commit, **options)
 
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from pdetext_lib.errors import PdeTextError
 from pdetext_lib.numerics.device import choose_device, default_device
 from pdetext_lib.text import hub
 from pdetext_lib.text.cache import cached
@@ -94,6 +95,8 @@ class Tokenizer(Frozen):
 
 def _sentence_vectors(name: str, texts: list[str]) -> Tensor:
     model = hub.load_sentence_model(name, choose_device())
+    if model.tokenizer.pad_token is None:
+        raise PdeTextError(f"{name!r} is no sentence model: it has no padding token. Use it with encoder='llm'.")
     token_ids(model.tokenizer, texts, model.max_seq_length)
     return torch.from_numpy(model.encode(texts, show_progress_bar=False))
 
