@@ -198,7 +198,7 @@ def comsol(path):
 def folder_of_frames(path):
     path.mkdir()
     for step in STEPS:
-        np.save(path / f"u_{4 * step}.npy", CODED[step])
+        np.save(path / f"u_{step / 4}.npy", CODED[step])
     return path
 
 
@@ -213,6 +213,7 @@ FILES = {
         DAY / 2,
     ),
     "year0.nc": (lambda path: gridded(path, time=since("days since 0000-00-00", calendar="NOLEAP")), DAY),
+    "backwards.nc": (lambda path: gridded(path, MAPS[::-1], since("days since 2000-1-1", STEPS[::-1])), DAY),
     "cmip.nc": (cmip, 30 * DAY),
     "roms.nc": (roms, 600),
     "wrfout_d01": (wrf, HOUR),
@@ -281,6 +282,21 @@ def test_a_region_across_the_prime_meridian_stays_in_one_piece():
     data = pt.load_data(xr.DataArray(MAPS, {"lon": (356 + np.arange(NX)) % 360}, GRID))
     np.testing.assert_array_equal(data.fields[0], CODED)
     np.testing.assert_array_equal(data.x, 356 + np.arange(NX))
+
+
+def test_numbers_beside_the_fields_are_parameters_whatever_their_names(tmp_path):
+    runs = np.stack([CODED, CODED + 1])
+    content = xr.Dataset({"u": (("run", "t", "x", "y"), runs), "c": 2}, {"x_0": ("run", [3, 4])}, {"nu": 0.1})
+    assert pt.load_data(content).rows[1] == {"equation": "array", "nu": 0.1, "c": 2, "x_0": 4}
+    data = pt.load_data(hdf5(tmp_path / "a.h5", {"u": runs, "mu": [[1, 2, 3], [4, 5, 6]]}))
+    assert data.rows[1] == {"equation": "a", "mu_0": 4, "mu_1": 5, "mu_2": 6}
+
+
+@pytest.mark.parametrize("pattern", ["run{}", "case_{}/u"])
+def test_numbered_runs_in_one_file_are_samples(pattern, tmp_path):
+    data = load(hdf5(tmp_path / "a.h5", {pattern.format(n): CODED + n for n in (10, 2)} | {"nu": [0.2, 0.1]}))
+    np.testing.assert_array_equal(data.fields, [CODED + 2, CODED + 10])
+    assert list(data.parameters["nu"]) == [0.2, 0.1]
 
 
 def test_a_steady_field_is_repeated_in_every_frame(tmp_path):

@@ -1,6 +1,7 @@
 """What attributes mean under netCDF's CF conventions: axes, times, packing and missing values."""
 
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -88,16 +89,19 @@ def clock_of(values: np.ndarray, attrs: Mapping[str, Any]) -> Clock:
         return Clock(in_seconds(values), "s")
     unit, _, reference = units.lower().partition(" since ")
     calendar = str(attrs.get("calendar", "standard")).lower()
+    calendar += "_day" if calendar.isdecimal() else ""
     year = YEAR_DAYS.get(calendar, MEAN_YEAR_DAYS) * DAY
     lengths = SECONDS | {r"months?": year / 12, r"yrs?|years?": year}
     seconds = next((length for pattern, length in lengths.items() if re.fullmatch(pattern, unit.strip())), None)
     if seconds is None:
         return Clock(values, unit)
     try:
-        origin = cftime.num2date(0, f"days since {reference.upper()}", calendar, has_year_zero=True)
+        with warnings.catch_warnings(action="ignore"):  # that CF has no year 0, though climatologies start there
+            origin = cftime.num2date(0, f"days since {reference.upper()}", calendar, has_year_zero=True)
+            start = float(cftime.date2num(origin, EPOCH)) + first * seconds
     except ValueError:  # a duration, or a time since something like "the start"
         return Clock(values * seconds, "s")
-    return Clock((values - values[..., :1]) * seconds, "s", float(cftime.date2num(origin, EPOCH)) + first * seconds)
+    return Clock((values - values[..., :1]) * seconds, "s", start)
 
 
 class Decoder:
@@ -110,12 +114,15 @@ class Decoder:
         attrs, encoding = variable.attrs, variable.encoding
         self.packing = {key: attrs[key] for key in PACKING if key in attrs}
         self.dtype = _unpacked(np.zeros(1, variable.dtype), self.packing).dtype
-        fills = [np.ravel(attrs[key]) for key in MISSING if key in attrs]
+        fills = [_numbers(attrs[key]) for key in MISSING if key in attrs]
         if variable.dtype.kind == "f" and variable.dtype.itemsize >= 4:
             fills.append(np.array([NEVER_WRITTEN["f4"]]))
         with np.errstate(invalid="ignore", over="ignore"):
-            self.fills = [fill for each in fills for fill in each.astype(variable.dtype) if np.isfinite(fill)]
-        self.masks_nan = any(not pd.isna(encoding.get(key)) for key in MISSING if np.size(encoding.get(key)) == 1)
+            self.fills = [fill for each in fills for fill in each[np.isfinite(each)].astype(variable.dtype)]
+        # Where xarray has decoded the variable already, its declared values have become NaN.
+        self.masks_nan = any(
+            np.isfinite(_numbers(encoding[key])).any() for key in MISSING if encoding.get(key) is not None
+        )
         self.limits = None
         # Arithmetic keeps a variable's attributes and drops its encoding, and then the limits no longer apply.
         if any(key in attrs for key in LIMITS) and (stored or "dtype" in encoding):
@@ -134,6 +141,13 @@ class Decoder:
         return np.ma.array(values, mask=masked) if masked.any() else values
 
 
+def _numbers(attribute: Any) -> np.ndarray:
+    """Some files give numbers as text, such as "0, 100" or "N/A"."""
+    if isinstance(attribute, str):
+        return np.asarray(pd.to_numeric(attribute.split(","), errors="coerce"))
+    return np.ravel(attribute)
+
+
 def _unpacked(values: np.ndarray, packing: Mapping[str, Any]) -> np.ndarray:
     if not packing:
         return values
@@ -143,16 +157,17 @@ def _unpacked(values: np.ndarray, packing: Mapping[str, Any]) -> np.ndarray:
 
 def _limits(attrs: Mapping[str, Any], dtype: np.dtype) -> tuple[float, float]:
     """CF gives the valid range in packed units. Where integers have a range of floats, as in NCEP's, it is unpacked."""
-    low, high = attrs.get("valid_range", (attrs.get("valid_min"), attrs.get("valid_max")))
+    given = [_numbers(attrs.get(key, np.nan))[0] for key in ("valid_min", "valid_max")]
+    low, high = _numbers(attrs["valid_range"])[[0, -1]] if "valid_range" in attrs else given
     packing = {key: attrs[key] for key in PACKING if key in attrs}
     scale = float(np.ravel(packing.get("scale_factor", 1))[0])
     ends = []
     for end, open_end in ((low, -np.inf), (high, np.inf)):
-        if end is None:
+        if np.isnan(end):
             ends.append(open_end * scale)
         elif packing and (dtype.kind == "f" or np.asarray(end).dtype.kind in "iu"):
             ends.append(_unpacked(np.asarray(end).astype(dtype), packing).item())
         else:
-            ends.append(float(np.asarray(end).item()))
+            ends.append(float(end.astype(dtype) if dtype.kind == "f" else end))
     rounding = abs(scale) / 2 if dtype.kind in "iu" else 0
     return min(ends) - rounding, max(ends) + rounding

@@ -135,7 +135,7 @@ class ZarrArray(DiskArray):
 
     def __getitem__(self, key: Key) -> np.ndarray:
         touched = []
-        for part, size, extent in zip(key, self.shape, self.array.shards or self.chunks, strict=True):
+        for part, size, extent in zip(key, self.shape, self.array.shards or self.array.chunks, strict=True):
             start, stop, _ = part.indices(size)
             touched.append(range(start // extent, math.ceil(stop / extent)))
         self.watch.check(self.path / self.array.metadata.encode_chunk_key(at) for at in itertools.product(*touched))

@@ -1,5 +1,6 @@
 """Several datasets as one: sample after sample, or as the pieces of one run."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
@@ -110,11 +111,16 @@ def _in_time_order(parts: Sequence[Dataset]) -> list[Dataset] | None:
     times = [_clock_times(piece) for piece in pieces]
     pauses = np.array([later[0] - earlier[-1] for earlier, later in pairwise(times)])
     if all(len(each) == 1 for each in times):
-        untimed = all(piece.time_unit is None for piece in pieces)
-        return pieces if untimed or (pauses > 0).all() else None
+        if all(piece.time_unit is None for piece in pieces):
+            return sorted(pieces, key=lambda piece: numbers_in(piece.name))
+        return pieces if (pauses > 0).all() else None
     step = max(np.diff(each).max(initial=0) for each in times)
     alike = all(piece.rows == pieces[0].rows for piece in pieces)
     return pieces if alike and ((pauses > 0) & (pauses <= LONGEST_PAUSE * step)).all() else None
+
+
+def numbers_in(name: str) -> list[float]:
+    return [float(number) for number in re.findall(r"\d+(?:\.\d+)?", name)]
 
 
 def _clock_times(part: Dataset, since: float | None = None) -> np.ndarray:

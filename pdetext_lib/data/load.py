@@ -18,7 +18,7 @@ from pdetext_lib.data.joining import join_files
 from pdetext_lib.data.labelling import with_parameters, with_template
 from pdetext_lib.data.masks import Masked
 from pdetext_lib.data.readers import find_format, read_file
-from pdetext_lib.data.readers.base import Request, as_written, natural_order, per_sample_times
+from pdetext_lib.data.readers.base import Request, as_written, per_sample_times
 from pdetext_lib.data.readers.labelled import read_data_array, read_labelled
 from pdetext_lib.data.readers.plain import read_array
 from pdetext_lib.data.source import frame_runs
@@ -104,7 +104,7 @@ def _paths(path: Path | None, source: Any) -> list[Path]:
         inside = [each for each in path.iterdir() if not each.name.startswith(".") and find_format(Request(str(each)))]
         if not inside:
             raise PdeTextError(f"The folder {path} is not a store and holds no data files.")
-        return sorted(inside, key=lambda each: natural_order(each.name))
+        return sorted(inside, key=_natural_order)
     listed = isinstance(source, list | tuple) and all(isinstance(each, str | os.PathLike) for each in source)
     paths = [path] if path else [Path(each).expanduser() for each in source] if listed else []
     for each in paths:
@@ -113,6 +113,10 @@ def _paths(path: Path | None, source: Any) -> list[Path]:
         if len(paths) > 1 and is_store(each):
             raise PdeTextError(f"{each} was made by generate. Load it alone, then join datasets with concat.")
     return paths
+
+
+def _natural_order(path: Path) -> list[Any]:
+    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", path.name)]
 
 
 def _system_names(paths: list[Path], parts: list[Dataset], samples: int) -> list[str]:
@@ -157,7 +161,8 @@ def _with_times(data: Dataset, times: Any) -> Dataset:
         except (TypeError, ValueError) as error:
             raise PdeTextError(f"times must be a step, a list of times or a table of them: {error}.") from error
         if not values.ndim:
-            values = check_number("The time step", float(values), above=0) * np.arange(frames)
+            step = times if isinstance(times, bool | str) else float(values)
+            values = check_number("The time step", step, above=0) * np.arange(frames)
         data = replace(data, times=per_sample_times(data.name, values, samples, frames), time_unit="")
     rising = np.isfinite(data.times).all(axis=1) & (np.diff(data.times) > 0).all(axis=1)
     if not rising.all():

@@ -60,7 +60,7 @@ def _last_number(label: Any) -> float | None:
     if isinstance(label, str):
         digits = re.findall(r"\d+", label)
         return int(digits[-1]) if digits else None
-    return label if isinstance(label, Real) else None
+    return float(label) if isinstance(label, Real) else None
 
 
 def _matching_rows(key: pd.Series, files: Sequence[str]) -> list[int]:

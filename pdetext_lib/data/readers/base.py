@@ -1,6 +1,5 @@
 """What every reader is given, and how it builds its result."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,7 @@ from pdetext_lib.data.conventions import Clock
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.disk_arrays import HdfArray
 from pdetext_lib.data.source import Source
-from pdetext_lib.data.views import Reordered
+from pdetext_lib.data.views import Reordered, Subset
 from pdetext_lib.errors import PdeTextError
 
 
@@ -59,11 +58,6 @@ def hdf5_arrays(path: Path, transposed: bool = False) -> dict[str, HdfArray]:
     return arrays
 
 
-def natural_order(name: str) -> list[Any]:
-    """A key that puts run2 before run10."""
-    return [int(piece) if piece.isdecimal() else piece for piece in re.split(r"(\d+)", name)]
-
-
 def text(value: Any) -> str:
     return value.decode() if isinstance(value, bytes) else str(value)
 
@@ -96,7 +90,7 @@ def make_dataset(
     parameters: Mapping[str, Any] | pd.DataFrame | None = None,
     paired: bool = False,
 ) -> Dataset:
-    """With rising x and y. Without `times`, frames are one unit apart. `load_data` adds the text and equation."""
+    """With rising x, y and dates. Without `times`, frames are one unit apart. `load_data` adds the text."""
     samples, frames, nx, ny, count = source.shape
     grid: dict[str, Any] = {}
     for axis, points, size in (("x", x, nx), ("y", y, ny)):
@@ -112,6 +106,10 @@ def make_dataset(
         if (grid[axis] != points).any():
             source = Reordered(source, axis, np.argsort(points))
     clock = times if isinstance(times, Clock) else Clock(np.arange(frames) if times is None else times)
+    if clock.start is not None and clock.times.ndim == 1 and (np.diff(clock.times) < 0).any():
+        order = np.argsort(clock.times)
+        source = Subset(source, np.arange(samples), order, np.arange(count))
+        clock = Clock(clock.times[order] - clock.times.min(), clock.unit, clock.start + clock.times.min())
     return Dataset(
         source=source,
         times=per_sample_times(request.name, clock.times, samples, frames),

@@ -12,12 +12,14 @@ import h5py
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.disk_arrays import plain_attributes
-from pdetext_lib.data.joining import join_files
-from pdetext_lib.data.readers.base import Request, hdf5_arrays, hdf5_keys, make_dataset, natural_order
+from pdetext_lib.data.joining import join_files, numbers_in
+from pdetext_lib.data.readers.base import Request, hdf5_arrays, hdf5_keys, make_dataset
 from pdetext_lib.data.readers.plain import coordinate_of, read_arrays, whole
 from pdetext_lib.data.views import JoinedFrames
 
-NUMBERED = re.compile(r"(?P<member>.*?[-_]?\d+(\.\d+)?)(/(?P<name>.+))?")
+NUMBERED_GROUP = re.compile(r"(?P<member>.*?\d)/(?P<name>.+)")
+NUMBERED_ARRAY = re.compile(r"(?P<name>.*?)[-_/]?(?P<member>\d+(\.\d+)?)")
+RUN = re.compile(r"(?i)(.*/)?(|run|sample|sim|simulation|case|traj|trajectory)")
 
 
 def matches(path: Path) -> bool:
@@ -38,31 +40,33 @@ def read(request: Request) -> Dataset:
     inside = {array for member in members.values() for array in member.values()}
     parts = []
     with h5py.File(request.path, "r") as file:
-        for place, member in enumerate(sorted(members, key=natural_order)):
+        for place, member in enumerate(sorted(members, key=numbers_in)):
             own: dict[str, Any] = {name: array for name, array in arrays.items() if array not in inside}
             frames_only = all(len(array.shape) < 3 for array in members[member].values())
             for name, array in own.items():
                 if array.shape == (len(members),) and coordinate_of(name) in (None, "time" if frames_only else None):
                     own[name] = whole(array)[place]
             part = replace(request, name=f"{request.name}/{member}")
-            parts.append(read_arrays(part, own | members[member], attrs | plain_attributes(file[member])))
+            holder = file.get(member) or file[next(iter(members[member].values())).key]
+            parts.append(read_arrays(part, own | members[member], attrs | plain_attributes(holder)))
     return join_files(parts, request.name, request.own_times)
 
 
 def _numbered_members(arrays: dict[str, Any]) -> dict[str, dict[str, Any]]:
-    """The arrays of each group like run3 or step_0040, and single frames like u/0040, under names without numbers."""
+    """The arrays by number: those in a group like step_40, single frames like u/40, and whole runs like run3."""
     members: dict[str, dict[str, Any]] = defaultdict(dict)
     for path, array in arrays.items():
-        match = NUMBERED.fullmatch(path)
-        if match and match["name"]:
+        if match := NUMBERED_GROUP.fullmatch(path):
             members[match["member"]][match["name"]] = array
-        elif match and len(array.shape) == 2 and min(array.shape) > 1:
-            members[path][re.sub(r"[-_/]?[\d.]+$", "", path) or "u"] = array
+        elif (match := NUMBERED_ARRAY.fullmatch(path)) and len(array.shape) > 1:
+            if RUN.fullmatch(match["name"]):
+                members[match["member"]]["u"] = array
+            elif len(array.shape) == 2 and min(array.shape) > 1:
+                members[match["member"]][match["name"]] = array
     kinds = Counter(frozenset(member) for member in members.values())
-    has_fields = any(len(array.shape) > 1 for member in members.values() for array in member.values())
     largest = max((math.prod(array.shape) for array in arrays.values()), default=0)
     holds_largest = any(math.prod(array.shape) == largest for member in members.values() for array in member.values())
-    return members if has_fields and holds_largest and max(kinds.values()) > 1 else {}
+    return members if holds_largest and max(kinds.values()) > 1 else {}
 
 
 def _dedalus_arrays(arrays: dict[str, Any]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Variables with named dimensions: xarray objects, netCDF and Zarr, and plain arrays once their axes are known."""
 
+import re
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping
@@ -22,6 +23,8 @@ type Roles = dict[Any, str]  # the axis that each dimension stands for
 
 # The name of a coordinate in degrees, which wraps around at 360.
 LONGITUDE = ("lon", "longitude", "degrees_east")
+MESH = re.compile(r"(?i)(nav_|[txu])?(lon|long|longitude|lat|latitude)(_(rho|u|v|psi))?")
+USUAL_COORDINATES = ("time", "valid_time", "t", "x", "y", "lon", "lat", "longitude", "latitude", "sample", "channel")
 COUNTERS = ("step", "frame", "frames", "T")  # may be times, unless the file has better ones
 
 
@@ -37,6 +40,7 @@ def read_labelled(request: Request, raw: xr.Dataset, stored: Mapping[Any, Any] |
     """
     with warnings.catch_warnings(action="ignore"):  # of two fill values, or of cell areas kept in another file
         content = xr.decode_cf(raw, decode_coords="all", decode_times=False, decode_timedelta=False)
+    content = content.set_coords([name for name, array in content.items() if _is_mesh(name, array)])
     names, roles = _fields(request, content)
     dims = {roles[dim]: dim for name in names for dim in content[name].dims}
     sizes = {axis: content.sizes[dims[axis]] for axis in ("sample", "time") if axis in dims}
@@ -68,12 +72,13 @@ def _fields(request: Request, content: xr.Dataset) -> tuple[list[Any], Roles]:
     if request.variables:
         names = [check_choice("variable", name, list(map(str, content.variables))) for name in request.variables]
     else:
-        names = [name for name, array in content.data_vars.items() if _is_field(content, array)]
-    if not names:
-        raise PdeTextError(f"{request.name} holds 1D data or none, and pdetext models 2D fields only.")
+        names = [str(name) for name, array in content.data_vars.items() if _is_field(content, array)]
     known = {dim: _role(content, dim) for dim in content.dims}
     if not request.variables:
         planes = [name for name in names if _spans_plane(content[name], known)]
+        evolving = {name for name, array in content.items() if array.ndim > 1 and "time" in map(known.get, array.dims)}
+        if not names or (evolving and not planes and evolving.isdisjoint(names)):
+            raise PdeTextError(f"{request.name} holds 1D data, a mesh's nodes or nothing. pdetext needs a 2D grid.")
         names = planes or names
         _require_one_grid(request, [content[name] for name in names], known)
     widest = max((content[name] for name in names), key=lambda array: array.ndim)
@@ -94,13 +99,18 @@ def _fields(request: Request, content: xr.Dataset) -> tuple[list[Any], Roles]:
     return sorted(names, key=lambda name: name not in evolving), roles
 
 
+def _is_mesh(name: Any, array: xr.DataArray) -> bool:
+    """Whether it holds the positions of a curvilinear grid's points."""
+    if any(axis_of(dim, {}) == "time" for dim in array.dims):
+        return array.ndim == 3 and str(name).startswith(("XLAT", "XLONG"))  # WRF repeats them in every frame
+    named = MESH.fullmatch(str(name)) or (array.ndim == 2 and axis_name(name) in ("x", "y"))
+    return array.ndim > 1 and bool(named or axis_of("", array.attrs) in ("x", "y"))
+
+
 def _is_field(content: xr.Dataset, array: xr.DataArray) -> bool:
-    """Not text, bounds, a series in time, or a curvilinear grid's longitudes and latitudes."""
-    if array.dtype.kind not in "biufc" or array.ndim < 2 or str(array.name).endswith(("_bnds", "_bounds")):
-        return False
+    """Not text, bounds, or a series in time."""
     spatial = [dim for dim in array.dims if _role(content, dim) not in ("time", "sample")]
-    in_degrees = axis_of("", array.attrs) in ("x", "y") or axis_name(array.name) in ("x", "y")
-    return len(spatial) > 1 and not (in_degrees and len(spatial) == 2 and (array.ndim == 2 or bool(array.attrs)))
+    return array.dtype.kind in "biufc" and len(spatial) > 1 and not str(array.name).endswith(("_bnds", "_bounds"))
 
 
 def _spans_plane(array: xr.DataArray, known: Mapping[Any, str | None]) -> bool:
@@ -111,9 +121,14 @@ def _role(content: xr.Dataset, dim: Any) -> str | None:
     """By the dimension's name or attributes, or else by a coordinate that runs along it."""
     role = axis_of(dim, content[dim].attrs)
     for name, variable in content.variables.items():
-        if role is None and variable.dims == (dim,) and (name in content.coords or name in ("t", "time", "x", "y")):
-            role = axis_of(name, variable.attrs)
+        if role is None and variable.dims == (dim,) and (name in content.coords or name in USUAL_COORDINATES):
+            role = _coordinate_axis(name, variable)
     return role
+
+
+def _coordinate_axis(name: Any, variable: xr.Variable) -> str | None:
+    """Stricter than for a dimension: a variable named x_0 or n is a parameter."""
+    return axis_name(name) if str(name).lower() in USUAL_COORDINATES else axis_of("", variable.attrs)
 
 
 def _require_one_grid(request: Request, arrays: list[xr.DataArray], known: Mapping[Any, str | None]) -> None:
@@ -123,16 +138,15 @@ def _require_one_grid(request: Request, arrays: list[xr.DataArray], known: Mappi
         spatial = [dim for dim in array.dims if known[dim] not in ("sample", "time", "channel", "version")]
         grids[frozenset(dim for dim in spatial if array.sizes[dim] > 1)].append(array)
     widest = max(arrays, key=lambda array: array.ndim)
-    if len(grids) == 1 or (not any(map(known.get, widest.dims)) and all(set(g) <= set(widest.dims) for g in grids)):
-        return
     choices = []
     for grid, members in grids.items():
         evolving = [array.name for array in members if "time" in map(known.get, array.dims)]
         rank = (bool(evolving), len(grid) == 2, len(evolving))
         choices.append((rank, evolving or [array.name for array in members]))
-    if request.axes is not None and all(grid <= set(widest.dims) for grid in grids):
-        return
     _, best = max(choices, key=lambda choice: choice[0])
+    nested = all(grid <= set(widest.dims) for grid in grids)  # then only the widest one's axes are in doubt
+    if len(grids) == 1 or (nested and (request.axes or widest.name in best or not any(map(known.get, widest.dims)))):
+        return
     held = "; ".join(f"{members[0].name} on {', '.join(map(str, members[0].dims))}" for members in grids.values())
     raise PdeTextError(
         f"{request.name} holds fields on different grids ({held}). Choose those of one, as in variables={best}."
@@ -147,9 +161,8 @@ def _roles(request: Request, field: xr.DataArray, known: Mapping[Any, str | None
     if CURVED.intersection(map(axis_name, field.dims)):
         raise not_cartesian(request.name, f"axes {', '.join(map(str, field.dims))}")
     roles: Roles = {}
-    for dim in sorted(
-        field.dims[::-1], key=lambda dim: field.sizes[dim] == 1
-    ):  # where two claim an axis, the first wins
+    backwards = field.dims[::-1]  # of two that claim one axis, such as a forecast's time and step, the later gets it
+    for dim in sorted(backwards, key=lambda dim: field.sizes[dim] == 1):
         role = known[dim]
         if role and (role == "channel" or role not in roles.values()):
             roles[dim] = role
@@ -188,7 +201,7 @@ def _points(content: xr.Dataset, dim: Any, axis: str) -> np.ndarray | None:
         points = content.variables.get(name)
         if points is None or points.dims != (dim,) or points.dtype.kind not in "iuf":
             continue
-        if name == dim or axis_of(name, points.attrs) == axis:
+        if name == dim or _coordinate_axis(name, points) == axis:
             wraps = str(name).lower() in LONGITUDE or points.attrs.get("units") in LONGITUDE
             return np.unwrap(as_written(points), period=360) if wraps else points.to_numpy()
     return None
@@ -246,7 +259,9 @@ def _parameters(content: xr.Dataset, field: xr.DataArray, dims: Mapping[str, Any
             continue
         if {"grid_mapping_name", "crs_wkt", "axis", "positive"} & variable.attrs.keys():
             continue
-        if name in content.coords and name not in ("c", "n", "T") and axis_of(name, variable.attrs):
+        if name in content.coords and name != "T" and _coordinate_axis(name, variable):
+            continue
+        if name == dims.get("sample") and axis_of(name, {}):
             continue
         if axis_of("", variable.attrs) == "time" or (geographic and name in content.coords and not variable.dims):
             continue

@@ -68,6 +68,11 @@ def read_arrays(request: Request, arrays: Mapping[str, Any], attrs: Mapping[str,
         if not coordinate_of(name) and array.dtype.kind != "c" and length in (1, sizes.get("sample")):
             values = whole(array).ravel()
             variables[name] = xr.Variable("sample", values) if length > 1 else xr.Variable((), values[0])
+    for name, array in small.items():  # a table of parameters, unless it is a series in time
+        is_table = len(array.shape) == 2 and name not in vectors and name not in variables and not coordinate_of(name)
+        if is_table and array.shape[0] == sizes.get("sample") and array.shape[1] != sizes.get("time"):
+            for place, column in enumerate(whole(array).T):
+                variables[f"{name}_{place}"] = xr.Variable("sample", column)
     content = xr.Dataset(variables, attrs=attrs)
     return read_labelled(replace(request, axes=None, variables=list(fields)), content, arrays)
 
@@ -78,7 +83,7 @@ def _long_axes(array: Any) -> int:
 
 def _coordinates(arrays: Mapping[str, Any]) -> tuple[dict[str, xr.Variable], str]:
     """Times and points, as vectors where they are such, and the order of x and y if they come as a mesh."""
-    points = {}
+    points: dict[str, xr.Variable] = {}
     space = ""
     for name, array in arrays.items():
         if axis := coordinate_of(name):
@@ -156,6 +161,8 @@ def _along_axes(
         wanted = tuple(sizes.get(str(dim), 1) for dim in dims)
         if axis == "z" or (axis == "time" and not request.own_times):
             continue
+        if axis != "time" and variable.size == wanted[0] + 1:  # the cells' edges
+            variable = (variable[1:] + variable[:-1]) / 2
         if variable.shape != wanted:
             remedy = "Check axes=, or give the step with times=1." if axis == "time" else "Check axes=."
             raise PdeTextError(f"{request.name} lists {variable.shape} values of {axis} for {wanted}. {remedy}")
