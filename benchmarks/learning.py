@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -33,7 +34,7 @@ def training_step() -> None:
 
     eager = seconds(plain)
     for length, steps in (("short", 100), ("long, so compiled", 10_000)):
-        model.settings["steps"] = steps
+        model.config = replace(model.config, settings=replace(model.settings, steps=steps))
         run = Run(model, pairs, pairs, None, Ranks(None))
         run.validate()
         ours = seconds(lambda run=run: run.step(pairs.draw((0,), range(BATCH)), 0.5))  # type: ignore[misc]

@@ -12,7 +12,8 @@ import pandas as pd
 from cyclopts import App
 
 import pdetext_lib as pt
-from pdetext_lib.surrogate.storage import CONFIG, SHIPPED, WEIGHTS
+from pdetext_lib.surrogate.model import CONFIG, SAMPLES, WEIGHTS
+from pdetext_lib.surrogate.storage import SHIPPED
 
 app = App(help=__doc__)
 RUN, RESTRICTED_RUN = Path("runs/shipped"), Path("runs/restricted")
@@ -44,7 +45,7 @@ def train(*, restricted: bool = False) -> None:
 def install() -> None:
     if not pt.load_model(RUN).notes.get("finished"):
         raise SystemExit(f"{RUN} is unfinished. Run train again.")
-    for name in (CONFIG, WEIGHTS):
+    for name in (CONFIG, WEIGHTS, SAMPLES):
         shutil.copyfile(RUN / name, SHIPPED / name)
 
 

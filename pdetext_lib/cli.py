@@ -3,7 +3,10 @@
 import shutil
 import sys
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import xarray as xr
 from cyclopts import App
 
 import pdetext_lib as pt
@@ -56,27 +59,23 @@ def train(
     start_from: Path | None = None,
 ) -> None:
     """Train on a dataset, into a folder."""
-    dataset = pt.load_data(data)
-    print(
-        pt.train(
-            dataset,
-            model,
-            encoder,
-            task,
-            steps,
-            seed,
-            path,
-            detail=detail,
-            batch_size=batch_size,
-            start_from=start_from,
-        )
-    )
+    options: dict[str, Any] = {"detail": detail, "batch_size": batch_size, "start_from": start_from}
+    print(pt.train(pt.load_data(data), model, encoder, task, steps, seed, path, **options))
 
 
 @app.command
-def evaluate(data: Path, *, model: Path | None = None, split: str = "test") -> None:
+def evaluate(
+    data: Path,
+    *,
+    model: Path | None = None,
+    split: str = "test",
+    metric: str | None = None,
+    extrapolate: bool = False,
+    unfinished: bool = False,
+) -> None:
     """Print a model's errors on a dataset; by default, the shipped model's."""
-    print(pt.evaluate(pt.load_model(model), pt.load_data(data), split=split).to_string(index=False))
+    options: dict[str, Any] = {"split": split, "metric": metric, "extrapolate": extrapolate, "unfinished": unfinished}
+    print(pt.evaluate(pt.load_model(model), pt.load_data(data), **options).to_string(index=False))
 
 
 @app.command
@@ -93,19 +92,20 @@ def predict(
 
     Parameters
     ----------
-    initial: A .npy file with the initial state; by default, the equation's usual one.
+    initial: A .npy or netCDF file with the initial state; by default, the equation's usual one.
     """
-    import numpy as np
-
     if out.exists() or out.suffix.lower() != ".nc":
         raise pt.PdeTextError(f"{out} must be a new file whose name ends in .nc.")
-    try:
-        state = np.load(initial, allow_pickle=False) if initial else None
-    except (OSError, ValueError, EOFError) as error:
-        raise pt.PdeTextError(f"{initial} is not a readable .npy array: {error}") from error
-    field = pt.load_model(model).predict(text, state, time, extrapolate=extrapolate)
+    field = pt.load_model(model).predict(text, _state(initial) if initial else None, time, extrapolate=extrapolate)
     write_whole(out, field.to_netcdf(engine="h5netcdf"))
     print(f"Wrote {out}:", ", ".join(f"{name}={value}" for name, value in field.attrs.items() if value != ""))
+
+
+def _state(path: Path) -> Any:
+    try:
+        return xr.load_dataarray(path) if path.suffix.lower() == ".nc" else np.load(path, allow_pickle=False)
+    except (OSError, ValueError, EOFError) as error:
+        raise pt.PdeTextError(f"{path} is not a readable .npy array or netCDF file of one field: {error}") from error
 
 
 def main() -> None:

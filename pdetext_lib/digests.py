@@ -19,6 +19,7 @@ import torch
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 PLAIN = (str, bytes, int, float, complex, type(None), type(...), np.generic, slice, range, PurePath)
 BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__annotate_func__", "__annotations_cache__", "_abc_impl"}
+BOOKKEEPING |= {"__slotnames__"}  # left on a class by copying or pickling an instance
 
 
 def code_digest(*things: Any) -> str:

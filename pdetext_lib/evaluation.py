@@ -1,6 +1,11 @@
 """Score a model on held-out trajectories, with persistence (predicting no change) beside it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import batched, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,74 +14,104 @@ from torch import Tensor
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError, check_choice, check_count
-from pdetext_lib.metrics import mean_squared_error, relative_l2
+from pdetext_lib.metrics import mean_squared_error, relative_l2, spread, spread_error
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import rows_of
+from pdetext_lib.surrogate.provenance import FORMAT_1, format_1_digest
 from pdetext_lib.text.encoders.encoder import Features
-from pdetext_lib.training.train import check_dataset, check_times
+from pdetext_lib.training.assembly import is_built_in
+from pdetext_lib.training.fitness import check_dataset, check_layout, check_ranges
 
 ROLLOUT_STEPS = 40
-SERVES = {
-    "fixed_future": ("fixed_future",),
-    "next_step": ("next_step", "rollout"),
-    "any_time": ("fixed_future", "next_step", "rollout"),
-}
+PAPER, SPREAD = METRICS = ("relative_l2", "spread_error")
+
+Metric = Callable[[Tensor, Tensor], Tensor]
 
 
+class Hop(NamedTuple):
+    row: int  # among a trial's samples
+    start: int  # frame
+    end: int
+
+
+@dataclass
 class Trial:
-    """One equation's held-out samples. Each method gives errors as (model or persistence, sample, ...)."""
+    """One equation's samples. Each measure gives errors as (model or persistence, case[, step])."""
 
-    def __init__(self, model: Surrogate, data: Dataset, equation: str, samples: np.ndarray, batch_size: int) -> None:
-        if equation not in model.scopes:
-            raise PdeTextError(
-                f"The model never learned {equation}, only: {', '.join(model.scopes)}. Use data.select(equations=...)."
-            )
-        self.model, self.data, self.equation, self.samples, self.batch_size = model, data, equation, samples, batch_size
-        self.features, self.last = model.features_of(data, samples.tolist())[0], data.source.shape[1] - 1
+    model: Surrogate
+    data: Dataset
+    equation: str
+    samples: np.ndarray
+    metric: str
+    batch_size: int
 
     def fixed_future(self) -> Tensor:
-        return self._pairs([(row, 0, self.last) for row in range(len(self.samples))])
+        return self._pairs([Hop(row, 0, self._last) for row in range(len(self.samples))])
 
     def next_step(self) -> Tensor:
-        return self._pairs([(row, frame, frame + 1) for row in range(len(self.samples)) for frame in range(self.last)])
+        return self._pairs([Hop(row, frame, frame + 1) for row, frame in np.ndindex(len(self.samples), self._last)])
 
-    def rollout(self, steps: int = ROLLOUT_STEPS) -> Tensor:
-        """The mean squared error after each step, feeding the model its own output from frame 0."""
+    def curves(self, steps: int) -> Tensor:
+        """The error after each step, feeding the model its own output from frame 0."""
         errors = []
-        for rows in self._batches(list(range(len(self.samples)))):
-            state = start = self._frames([(row, 0) for row in rows])
+        for rows in batched(range(len(self.samples)), self.batch_size, strict=False):
+            state = start = torch.stack([self._frame(row, 0) for row in rows])
             curve = []
-            for step in range(1, min(steps, self.last) + 1):
-                state = self._advanced(state, [(row, step - 1, step) for row in rows])
-                truth = self._frames([(row, step) for row in rows])
-                curve.append(mean_squared_error(torch.stack([state, start]), truth))
+            for step in range(min(steps, self._last)):
+                hops = [Hop(row, step, step + 1) for row in rows]
+                state = self._advanced(state, hops)
+                curve.append(self._errors(state, start, hops, mean_squared_error))
             errors.append(torch.stack(curve, -1))
         return torch.cat(errors, 1)
 
-    def _pairs(self, pairs: list[tuple[int, int, int]]) -> Tensor:
+    def score(self, task: str) -> dict[str, Any]:
+        if task != "rollout":
+            return {"metric": self.metric} | _means(getattr(self, task)())
+        curves = self.curves(ROLLOUT_STEPS)
+        if self.metric == PAPER:
+            return {"metric": "accumulated_mse"} | _means(curves.sum(-1))
+        return {"metric": SPREAD} | _means(curves.flatten(1))
+
+    @property
+    def _last(self) -> int:
+        return self.data.source.shape[1] - 1
+
+    @cached_property
+    def _features(self) -> Features:
+        return self.model.features_of(self.data, self.samples.tolist())[0]
+
+    def _pairs(self, pairs: list[Hop]) -> Tensor:
         errors = []
-        for batch in self._batches(pairs):
-            before, after = (self._frames([(pair[0], pair[end]) for pair in batch]) for end in (1, 2))
-            if not after.flatten(1).any(1).all():
-                raise PdeTextError(
-                    f"{self.data.name} has a frame that is zero everywhere, so it has no relative error."
-                )
-            errors.append(relative_l2(torch.stack([self._advanced(before, batch), before]), after))
+        for hops in batched(pairs, self.batch_size, strict=False):
+            before = torch.stack([self._frame(hop.row, hop.start) for hop in hops])
+            errors.append(self._errors(self._advanced(before, hops), before, hops, relative_l2))
         return torch.cat(errors, 1)
 
-    def _advanced(self, states: Tensor, pairs: list[tuple[int, int, int]]) -> Tensor:
-        rows, starts, ends = np.array(pairs).T
+    def _errors(self, predicted: Tensor, start: Tensor, hops: Sequence[Hop], paper_metric: Metric) -> Tensor:
+        truth = torch.stack([self._frame(hop.row, hop.end) for hop in hops]).masked_fill(start.isnan(), torch.nan)
+        guesses = torch.stack([predicted, start])
+        if self.metric == SPREAD:
+            initial = {row: self._initial(row) for row in {hop.row for hop in hops}}
+            return spread_error(guesses, truth, torch.stack([initial[hop.row] for hop in hops]))
+        if paper_metric is relative_l2 and not truth.nan_to_num().flatten(1).any(1).all():
+            raise PdeTextError(f"{self.data.name} has a frame that is zero everywhere. Pass metric={SPREAD!r}.")
+        return paper_metric(guesses, truth)
+
+    def _initial(self, row: int) -> Tensor:
+        """The state beside which a field has faded: the first, or the middle one in a channel that starts flat."""
+        first = self._frame(row, self._last if self.data.paired else 0)
+        flat = spread(first) == 0
+        return first.where(~flat, self._frame(row, self._last // 2)) if flat.any() and not self.data.paired else first
+
+    def _advanced(self, states: Tensor, hops: Sequence[Hop]) -> Tensor:
+        rows, starts, ends = np.array(hops).T
         times = self.data.times[self.samples[rows], ends] - self.data.times[self.samples[rows], starts]
-        leads = self.model.scopes[self.equation].leads(times, self.model.settings["task"], extrapolate=True)
-        features: Features = rows_of(self.features, rows)
+        leads = self.model.task.leads(times, self.model.scopes[self.equation])
+        features = rows_of(self._features, rows)
         return self.model.evolve(states, features, leads[:, None], [self.equation] * len(rows))[:, 0]
 
-    def _frames(self, places: list[tuple[int, int]]) -> Tensor:
-        frames = [self.data.frames(self.samples[row], [frame])[0] for row, frame in places]
-        return torch.from_numpy(np.array(frames, np.float32))
-
-    def _batches(self, items: list) -> Iterator[list]:
-        return (items[start : start + self.batch_size] for start in range(0, len(items), self.batch_size))
+    def _frame(self, row: int, frame: int) -> Tensor:
+        return torch.from_numpy(self.model.frame_of(self.data, self.samples[row], frame))
 
 
 def evaluate(
@@ -87,60 +122,133 @@ def evaluate(
     split: str = "test",
     samples: int | None = None,
     batch_size: int = 64,
+    metric: str | None = None,
+    extrapolate: bool = False,
+    unfinished: bool = False,
 ) -> pd.DataFrame:
-    """One row for each equation and task: the metric, its mean `value`, and `persistence`.
+    """One row for each equation and task: the `metric`, its mean `value`, and `persistence`.
 
-    `tasks` defaults to all that the model and data serve; `samples` limits each equation's trajectories. Given
-    several models by name, the table gains a `model` column.
+    model: one, or several by name. These are scored on the same samples, and the table gains a `model` column.
+    tasks: by default, all that the model and data serve.
+    split: from "test", samples that a model trained or validated on are left out, with a warning.
+    samples: a limit on each equation's trajectories.
+    metric: "relative_l2", the default for the built-in equations' suites, or "spread_error", that for other data.
+    extrapolate: also score data outside the trained values, amplitudes and times.
+    unfinished: also score the best weights so far of a run that has not finished.
     """
-    if isinstance(model, Mapping):
-        options = {"tasks": tasks, "split": split, "samples": samples, "batch_size": batch_size}
-        tables = {name: evaluate(one, data, **options) for name, one in model.items()}  # type: ignore[arg-type]
-        return pd.concat(tables, names=["model"]).reset_index("model").reset_index(drop=True)
+    named = model if isinstance(model, Mapping) else {"": model}
     rows = []
-    for trial in _trials(model, data, split, samples, batch_size):
-        for task in _tasks(model, data, tasks):
-            errors = trial.rollout().sum(-1) if task == "rollout" else getattr(trial, task)()
-            metric = "accumulated_mse" if task == "rollout" else "relative_l2"
-            rows.append([trial.equation, task, metric, *errors.mean(1).tolist(), len(trial.samples)])
-    return pd.DataFrame(rows, columns=["equation", "task", "metric", "value", "persistence", "samples"])
+    for name, trial in _trials(named, data, split, samples, batch_size, metric, extrapolate, unfinished):
+        for task in _tasks(trial.model, data, tasks):
+            about = {"model": name, "equation": trial.equation, "task": task}
+            rows.append(about | trial.score(task) | {"samples": len(trial.samples)})
+    return pd.DataFrame(rows) if isinstance(model, Mapping) else pd.DataFrame(rows).drop(columns="model")
 
 
 def rollout_errors(
-    model: Surrogate, data: Dataset, *, steps: int = ROLLOUT_STEPS, split: str = "test", samples: int | None = None
+    model: Surrogate,
+    data: Dataset,
+    *,
+    steps: int = ROLLOUT_STEPS,
+    split: str = "test",
+    samples: int | None = None,
+    metric: str | None = None,
+    extrapolate: bool = False,
+    unfinished: bool = False,
 ) -> pd.DataFrame:
-    """The mean squared error after each autoregressive step: equation, step, value, persistence."""
+    """The error after each autoregressive step: equation, step, value, persistence, metric.
+
+    The options are `evaluate`'s. Where that gives the paper's metrics, this gives the mean squared error.
+    """
     rows = []
-    for trial in _trials(model, data, split, samples, 64):
+    for _, trial in _trials({"": model}, data, split, samples, 64, metric, extrapolate, unfinished):
         _tasks(model, data, "rollout")
-        curves = trial.rollout(check_count("steps", steps)).mean(1).T.tolist()
-        rows += [[trial.equation, step, *errors] for step, errors in enumerate(curves, 1)]
-    return pd.DataFrame(rows, columns=["equation", "step", "value", "persistence"])
+        name = "mse" if trial.metric == PAPER else SPREAD
+        for step, errors in enumerate(trial.curves(check_count("steps", steps)).unbind(-1), 1):
+            rows.append({"equation": trial.equation, "step": step} | _means(errors) | {"metric": name})
+    return pd.DataFrame(rows)
+
+
+def _means(errors: Tensor) -> dict[str, float]:
+    """Over the cases that have an unmasked cell; only without one is persistence NaN."""
+    value, persistence = errors[:, ~errors[1].isnan()].mean(1).tolist()
+    return {"value": value, "persistence": persistence}
 
 
 def _tasks(model: Surrogate, data: Dataset, tasks: Sequence[str] | str | None) -> list[str]:
-    served = SERVES[model.settings["task"]]
     if tasks is None:
-        tasks = ["fixed_future"] if data.paired else served
+        tasks = ["fixed_future"] if data.paired else model.task.measures
     listed = [tasks] if isinstance(tasks, str) else list(tasks)
-    for task in listed:
-        check_choice(f"task for this {model.settings['task']} model", task, served)
-    check_times(data, model.settings["task"])
-    return listed
+    if not listed:
+        raise PdeTextError(f"Give at least one of the tasks {model.task.measures}.")
+    return [check_choice(f"task for this {model.task.name} model", task, model.task.measures) for task in listed]
 
 
-def _trials(model: Surrogate, data: Dataset, split: str, samples: int | None, batch_size: int) -> list[Trial]:
+def _trials(
+    models: Mapping[str, Surrogate],
+    data: Dataset,
+    split: str,
+    limit: int | None,
+    batch_size: int,
+    metric: str | None,
+    extrapolate: bool,
+    unfinished: bool,
+) -> Iterator[tuple[str, Trial]]:
     check_dataset(data)
-    if not isinstance(model, Surrogate):
-        raise PdeTextError(f"Expected a model from train or load_model, not {type(model).__name__}.")
-    if tuple(data.source.shape[2:]) != model.shape:
+    if not models or not all(isinstance(model, Surrogate) for model in models.values()):
+        raise PdeTextError("Expected a model from train or load_model, or a dict of one or more by name.")
+    default = PAPER if is_built_in(data) else SPREAD
+    metric = check_choice("metric", default if metric is None else metric, METRICS)
+    for model in models.values():
+        if not (unfinished or model.notes.get("finished")):
+            raise PdeTextError(
+                "This model's run has not finished. Call train again to resume it, or pass unfinished=True to score "
+                f"its best weights so far, from step {model.notes.get('step')}."
+            )
+        check_layout(model, data)
+    chosen = _chosen(list(models.values()), data, split, None if limit is None else check_count("samples", limit))
+    for name, model in models.items():
+        for equation, samples in chosen.items():
+            check_ranges(model, data, equation, samples, extrapolate or _is_format_1_data(model, data))
+            yield name, Trial(model, data, equation, samples, metric, check_count("batch_size", batch_size))
+
+
+def _chosen(models: list[Surrogate], data: Dataset, split: str, limit: int | None) -> dict[str, np.ndarray]:
+    """Each equation's samples to score."""
+    seen = []
+
+    def is_new(sample: int) -> bool:
+        if any(model.samples and model.samples.has_seen(data, sample) for model in models):
+            seen.append(sample)
+            return False
+        return True
+
+    members, chosen = data.split(split), {}
+    equations = data.parameters["equation"].to_numpy()[members]
+    for equation in dict.fromkeys(equations):
+        own = members[equations == equation]
+        kept = list(islice(filter(is_new, own) if split == "test" else own, limit))
+        if kept:
+            chosen[equation] = np.array(kept)
+    if not chosen:
+        cause = f"the model trained or validated on all {len(seen)} there" if seen else "its trajectories are too few"
         raise PdeTextError(
-            f"The model takes fields of shape {model.shape}, but {data.name} has {data.source.shape[2:]}."
+            f"{data.name} has no sample to score in its {split} split: {cause}. Score new data with split='all'. Cut "
+            "one long trajectory into samples with data.windows(frames), and train on those."
         )
-    chosen = data.split(split)
-    if not len(chosen):
-        raise PdeTextError(f"{data.name} has too few distinct samples for a {split} split. Pass split='all'.")
-    limit = None if samples is None else check_count("samples", samples)
-    equations = data.parameters["equation"].to_numpy()[chosen]
-    size = check_count("batch_size", batch_size)
-    return [Trial(model, data, name, chosen[equations == name][:limit], size) for name in dict.fromkeys(equations)]
+    if split == "all":
+        for sample in np.concatenate(list(chosen.values())):
+            is_new(sample)
+    if seen and split == "all":
+        warnings.warn(f"This is no test: the model trained or validated on {len(seen)} samples scored.", stacklevel=4)
+    elif seen:
+        warnings.warn(f"Left out {len(seen)} test samples that the model trained or validated on.", stacklevel=4)
+    if split in ("test", "all") and not all(model.samples or _is_format_1_data(model, data) for model in models):
+        unknown = "This format 1 model has no record of its samples. Make sure that it did not train on those scored."
+        warnings.warn(unknown, stacklevel=4)
+    return chosen
+
+
+def _is_format_1_data(model: Surrogate, data: Dataset) -> bool:
+    """Whether a model that has no record of its samples was trained on just these data, split just so."""
+    return model.samples is None and model.config.digests[FORMAT_1] == format_1_digest(data, model.settings)

@@ -1,9 +1,11 @@
 """Writing files so that a crash, a full disk or a second process loses nothing."""
 
 import os
+import re
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ type Record = dict[str, Any]
 
 LOCK = ".lock"
 PARTIAL = ".partial-"
+DIGEST = re.compile("[0-9a-f]{12,}")
+SHOWN = 30  # characters of a long value, on each side of where it differs
 
 
 def as_path(path: Any) -> Path:
@@ -56,7 +60,7 @@ def holds_other_files(folder: Path) -> bool:
 
 
 @contextmanager
-def sole_use(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> Iterator[None]:
     """Hold a folder against other runs. The system releases it if this process dies."""
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
@@ -71,11 +75,28 @@ def sole_use(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def check_settings(path: Path, stored: dict[str, Any], wanted: dict[str, Any]) -> None:
-    differing = [key for key in stored | wanted if stored.get(key) != wanted.get(key)]
-    if differing:
-        details = "; ".join(f"{key} {stored.get(key)!r:.80}, not {wanted.get(key)!r:.80}" for key in differing)
-        raise PdeTextError(f"{path} was made with other settings ({details}). Choose another path, or delete it.")
+def check_settings(path: Path, stored: Record, wanted: Record) -> None:
+    if details := "; ".join(differences(stored, wanted)):
+        raise PdeTextError(f"{path} was made with other settings or inputs ({details}). Choose another path.")
+
+
+def differences(stored: Any, wanted: Any, name: str = "") -> Iterator[str]:
+    """What differs, in words, down to the innermost key."""
+    if isinstance(stored, Mapping) and isinstance(wanted, Mapping):
+        for key in {**stored, **wanted}:
+            yield from differences(stored.get(key), wanted.get(key), f"{name}.{key}" if name else key)
+    elif stored != wanted and any(isinstance(one, str) and DIGEST.fullmatch(one) for one in (stored, wanted)):
+        yield f"the {name} changed"
+    elif stored != wanted:
+        old, new = repr(stored), repr(wanted)
+        first = next((index for index, (a, b) in enumerate(zip_longest(old, new)) if a != b), 0)
+        start = max(0, first - SHOWN)
+        yield f"{name} {_excerpt(old, start)}, not {_excerpt(new, start)}"
+
+
+def _excerpt(text: str, start: int) -> str:
+    end = start + 3 * SHOWN
+    return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
 
 
 def migrated(path: Path, stored: Record, migrations: Mapping[int, Callable[[Record], Record]]) -> Record:

@@ -14,17 +14,16 @@ from pdetext_lib.files import write_whole
 
 
 def save_tensors(path: Path, tensors: dict[str, Tensor], notes: dict[str, Any]) -> None:
-    plain, written = (
-        {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()},
-        json.dumps(notes),
-    )
+    plain = {name: value.detach().cpu().contiguous().clone() for name, value in tensors.items()}
+    written = json.dumps(notes)
     write_whole(path, safetensors.torch.save(plain, {"notes": written, "sha256": checksum(plain, written)}))
 
 
 def load_tensors(path: Path, remedy: str = "") -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "pt") as file:
-            tensors, metadata = {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+            metadata = file.metadata() or {}
     except (OSError, safetensors.SafetensorError) as error:
         raise PdeTextError(f"{path} is missing or damaged ({error}). {remedy}") from error
     if metadata.get("sha256") != checksum(tensors, metadata.get("notes", "")):

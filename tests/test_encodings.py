@@ -142,7 +142,7 @@ def test_free_captions_teach_which_number_matters(heat, tmp_path):
     )
     options = {"task": "fixed_future", "steps": 120, "batch_size": 8, "sizes": {"widths": [16]}, "progress": False}
     model = pt.train(data, path=tmp_path, **options)
-    assert model.config["encoder_kind"] == "captions"
+    assert model.settings.encoder == "captions"
 
     model, initial = pt.load_model(tmp_path), heat.fields[0, 0].values
     for form in forms:

@@ -76,6 +76,27 @@ def test_comparison_takes_the_truth_at_the_predicted_times():
         pt.plot_comparison(truth, timed(CODED, np.linspace(0, 0.5, 5)))
 
 
+def test_comparison_aligns_labels_and_skips_masks():
+    coords = {"x": np.arange(6.0), "y": np.arange(8.0), "channel": ["u", "v"], "time": 1.0}
+    truth = xr.DataArray(np.stack([CODED[0], CODED[1]], -1), coords, ("x", "y", "channel")).where(lambda u: u.x > 0)
+    turned = truth.isel(y=slice(None, None, -1), channel=[1, 0]).rename(x="X", y="Y").T
+    assert labels(pt.plot_comparison(truth, turned).layout).count("Error: relative L2 0") == 2
+    later = truth.assign_coords(time=0.2, start=0.8)
+    assert labels(pt.plot_comparison(truth, later).layout).count("Error: relative L2 0") == 2
+    with pytest.raises(pt.PdeTextError, match=r"other times than the truth: 0\.2, not 1"):
+        pt.plot_comparison(truth, truth.assign_coords(time=0.2))
+    with pytest.raises(pt.PdeTextError, match="x runs from 0 to 50"):
+        pt.plot_comparison(truth, truth.assign_coords(x=10 * truth.x))
+
+
+def test_dates_and_durations_label_the_frames():
+    dated = timed(CODED, pd.date_range("2020-01-01", periods=5))
+    assert pt.plot(dated).layout.sliders[0].steps[1].label == "2020-01-02"
+    assert pt.plot(timed(CODED, np.arange(5) * np.timedelta64(500, "ms"))).layout.sliders[0].steps[1].label == "0.5"
+    for prediction in (dated[2], dated[2].assign_coords(time=2 * 86400.0)):
+        assert labels(pt.plot_comparison(dated, prediction).layout)[-1] == "Error: relative L2 0"
+
+
 def test_rollouts_and_scores_stand_beside_persistence():
     rollout = pd.DataFrame({"equation": "heat", "step": [1, 2, 3], "value": [1, 2, np.inf], "persistence": [4, 5, 6]})
     model, persistence = pt.plot_rollout({"<a>": rollout}).data

@@ -11,7 +11,7 @@ from pdetext_lib.data import store
 from pdetext_lib.equations import BUILT_IN
 from pdetext_lib.equations.solving import solve_batch
 from pdetext_lib.equations.system import Job
-from pdetext_lib.files import sole_use
+from pdetext_lib.files import locked
 from pdetext_lib.text.numbers import find_numbers
 
 SMALL = {"resolution": 16, "frames": 4, "progress": False}
@@ -109,7 +109,7 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 
 
 def test_two_runs_cannot_share_a_folder(tmp_path):
-    with sole_use(tmp_path), pytest.raises(pt.PdeTextError, match="Another run"):
+    with locked(tmp_path), pytest.raises(pt.PdeTextError, match="Another run"):
         pt.generate("paper", "heat", 1, path=tmp_path)
 
 

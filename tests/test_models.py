@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from torch.nn import functional as F
 
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.backbone import Condition, Layout
 from pdetext_lib.models.factorized import FactorizedAttention
 from pdetext_lib.models.filters import BLURS, Filters
+from pdetext_lib.models.paper import FactorizedBlock
 
 
 def built(name, layout):
@@ -44,9 +46,37 @@ def test_every_parameter_learns_and_the_text_matters(name):
 )
 def test_presets_are_the_paper_s(task, text, sizes):
     backbone = built("paper", Layout(64, 64, 1, text, task))
-    attention = backbone.blocks[0][1]
+    attention = backbone.blocks[0]
     assert (backbone.lift.out_features, attention.values.out_features // attention.heads, attention.heads) == sizes
     assert [block.from_text.out_features for block in backbone.fusion] == ([225, 225] if text else [])
+
+
+def test_the_paper_s_block_is_the_published_formula():
+    torch.manual_seed(0)
+    block = stirred(FactorizedBlock(8, 2, 3, 4))
+    field = torch.randn(2, 5, 7, 8)
+
+    def kernel(module, profile):
+        """Rotary positions as complex phases: Re(q k̄) depends on the two points' distance alone."""
+        gate, signal = module.gated(module.project(profile)).chunk(2, -1)
+        features = module.mix(F.gelu(gate) * signal)
+        queries, keys = (
+            torch.complex(*layer(features).unflatten(-1, (2, 4)).chunk(2, -1))
+            for layer in (module.queries, module.keys)
+        )
+        points = torch.arange(profile.shape[1]) / profile.shape[1]
+        phases = torch.exp(64j * (points[:, None] - points)[..., None] * torch.tensor([1, 0.01]))
+        return torch.einsum("bihr,bjhr,ijr->bhij", queries, keys.conj(), phases).real
+
+    angles = 2 * torch.pi * torch.cartesian_prod(torch.arange(5) / 5, torch.arange(7) / 7) @ block.frequencies
+    u = field + block.from_position(torch.cat([angles.sin(), angles.cos()], -1)).view(5, 7, 8)
+    normed = block.norm(u)
+    along_x = kernel(block.along_x, block.to_profiles(normed).mean(2))
+    along_y = kernel(block.along_y, block.to_profiles(normed).mean(1))
+    z = torch.einsum("bhix,bhjy,bxyhc->bijhc", along_x, along_y, block.values(normed).view(2, 5, 7, 2, 3)).flatten(3)
+    z = (z - z.mean((1, 2), keepdim=True)) / (z.var((1, 2), keepdim=True, correction=0) + 1e-5).sqrt()
+    torch.testing.assert_close(block(field), u + block.out(z), atol=1e-4, rtol=1e-4)
+    assert block.out(z).abs().max() > 1e-3
 
 
 def test_factorized_attention_is_the_product_of_its_axis_kernels():

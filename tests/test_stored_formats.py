@@ -8,9 +8,9 @@ import pytest
 
 import pdetext_lib as pt
 from pdetext_lib.data import store
-from pdetext_lib.surrogate import storage
 
 FIXTURES = Path(__file__).parent / "fixtures"
+RELEASED_MODEL_FORMATS = [1]
 
 
 @pytest.mark.parametrize("version", range(1, store.FORMAT_VERSION + 1))
@@ -21,7 +21,7 @@ def test_a_stored_dataset_opens_whole(version):
     np.testing.assert_allclose(data.fields[0], pt.solve(system, times=[0, 0.5, 1], resolution=8), atol=1e-3)
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", RELEASED_MODEL_FORMATS)
 @pytest.mark.parametrize("kind", ["modulated", "paper"])
 def test_a_stored_model_predicts_what_it_did(kind, version):
     folder = FIXTURES / f"{kind}-{version}"

@@ -44,7 +44,7 @@ def test_a_grid_is_a_product_without_repeats():
 
 @pytest.mark.parametrize(
     "axes",
-    [{"encoder": "sentense"}, {"seeds": 1}, {"seed": []}, {"steps": 0}, {"pretrain": True}, {"seed": range(10**6)}],
+    [{"encoder": "sentense"}, {"seeds": 1}, {"seed": []}, {"steps": 0}, {"pretrain": True}, {"seed": range(10**9)}],
 )
 def test_a_bad_grid_is_refused(axes):
     with pytest.raises(pt.PdeTextError):
@@ -71,11 +71,11 @@ def test_results_equal_plain_training_and_transfer(datasets, tmp_path):
 def test_finished_runs_are_skipped_unless_the_data_changed(datasets, tmp_path, monkeypatch):
     cells = pt.grid("heat", **TINY)
     first = run(cells, datasets, tmp_path)
-    (tmp_path / f"{cells[0].name}.json").write_text('{"status": "fini')
+    (tmp_path / f"{cells[0].name}.scores.json").write_text('{"status": "fini')
     pd.testing.assert_frame_equal(run(cells, datasets, tmp_path), first)
     monkeypatch.setattr(jobs, "train", None)
     pd.testing.assert_frame_equal(run(cells, datasets, tmp_path), first)
-    with pytest.raises(pt.PdeTextError, match="other data"):
+    with pytest.raises(pt.PdeTextError, match="the data changed"):
         run(cells, {"heat": datasets["other"]}, tmp_path)
 
 
@@ -113,8 +113,8 @@ def test_our_figures_stand_beside_the_published_ones():
     shown = format_table(table)
     assert shown.loc[("combined", "ours"), "sentence"] == "0.3 ± 0.14 (2)"
     assert shown.loc[("combined", "paper"), "sentence"] == "0.334 ± 0.009"
-    assert (shown.xs("ours", level=1) == "not run").sum(axis=None) == 39
-    assert sum(list(trace.text).count("not run") for trace in plot_table(table).data if trace.text is not None) == 39
+    assert (shown.xs("ours", level=1) == "not run").sum(axis=None) == 49
+    assert sum(list(trace.text).count("not run") for trace in plot_table(table).data if trace.text is not None) == 49
     with pytest.raises(pt.PdeTextError, match="mix budgets"):
         studies.beside_paper("fixed_future", invented((first, [0.1]), (replace(second, steps=5), [0.1])))
 

@@ -99,6 +99,7 @@ def test_outside_the_trained_range_needs_extrapolate(shipped, change, cause):
         ({"text": "Heat equation, periodic, diffusivity -0.004"}, "diffusivity"),
         ({"initial": np.zeros((32, 32))}, "shape"),
         ({"initial": np.full((64, 64), np.inf)}, "infinite"),
+        ({"initial": np.where(np.eye(64), np.nan, 0)}, "without masks"),
         ({"initial": "a bump"}, "real numbers"),
         ({"time": -0.1}, "negative"),
         ({"time": 1e9}, "limit"),
@@ -141,6 +142,26 @@ def test_fill_admits_what_the_frames_cannot_determine(shipped):
     low, high = filled.intervals["viscosity"]
     assert low <= 1e-8 and high > 1e-7
     assert filled.values["forcing_amplitude"] == pytest.approx(0.03, rel=0.03)
+
+
+def test_fill_leaves_an_interval_open_beyond_the_trained_range(shipped):
+    u = pt.solve(pt.Heat(0.012), times=[0, 1])
+    filled = shipped.fill("Heat equation, periodic, diffusivity [??]", before=u[0], after=u[1], time=1)
+    low, high = filled.intervals["diffusivity"]
+    assert 0.01 < low < 0.012 and high == np.inf
+
+
+def test_labels_are_aligned_or_refused(shipped):
+    u = pt.solve(pt.Heat(0.004), lambda x, y: bump(x, y - 0.2), times=[0, 0.5])
+    turned = u.isel(y=slice(None, None, -1)).rename(x="X", y="Y").transpose("time", "Y", "X")
+    half_a_second = np.timedelta64(500, "ms")
+    assert shipped.predict(HEAT, turned[0], half_a_second).equals(shipped.predict(HEAT, u[0].values, 0.5))
+    filled = shipped.fill(HEAT.replace("0.004", "[??]"), before=turned[0], after=u[1], time=half_a_second)
+    assert filled.values["diffusivity"] == pytest.approx(0.004, rel=0.03)
+    with pytest.raises(pt.PdeTextError, match=r"0\.5 apart, but time is 1"):
+        shipped.fill(HEAT.replace("0.004", "[??]"), before=u[0], after=u[1], time=1)
+    with pytest.raises(pt.PdeTextError, match=r"x runs from -4\.9"):
+        shipped.predict(HEAT, u[0].assign_coords(x=10 * u.x))
 
 
 def test_fill_refuses_frames_that_no_value_explains(shipped, heat):

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import pdetext_lib as pt
-from pdetext_lib.files import sole_use
+from pdetext_lib.files import locked
 from pdetext_lib.metrics import relative_l2
 from pdetext_lib.training.loop import Run
 
@@ -99,7 +99,7 @@ def test_the_best_weights_are_kept_not_the_last(small_heat, monkeypatch):
 def test_divergence_stops_with_its_cause_and_keeps_the_best(small_heat, tmp_path):
     with pytest.raises(pt.PdeTextError, match=r"diverged.*learning_rate"):
         pt.train(small_heat, "paper", "none", learning_rate=1e6, path=tmp_path, **TINY)
-    assert score(pt.load_model(tmp_path), small_heat)["value"] < 10
+    assert score(pt.load_model(tmp_path), small_heat, unfinished=True)["value"] < 10
 
 
 def test_fine_tuning_starts_from_the_parent(learner, small_heat):
@@ -136,7 +136,12 @@ def test_input_output_pairs_train(tmp_path):
     x = torch.rand(12, 8, 8, generator=torch.Generator().manual_seed(0)) > 0.5
     torch.save({"x": x, "y": 100 + 5 * x.float().roll(1, 1)}, tmp_path / "pairs.pt")
     data = pt.load_data(tmp_path / "pairs.pt")
-    assert score(pt.train(data, encoder="none", steps=30, batch_size=4, progress=False), data)["value"] < 0.03
+    assert (
+        score(pt.train(data, encoder="none", steps=30, batch_size=4, progress=False), data, metric="relative_l2")[
+            "value"
+        ]
+        < 0.03
+    )
 
 
 def test_a_boundary_that_only_held_out_samples_have_is_scored_but_not_predicted():
@@ -163,7 +168,7 @@ def test_other_settings_or_data_overwrite_nothing(learner, small_heat):
     before = (learner[1] / "model.safetensors").read_bytes()
     for data, steps, cause in (
         (small_heat, 61, "steps 60, not 61"),
-        (small_heat.select(samples=slice(12)), 60, "data"),
+        (small_heat.select(samples=slice(12)), 60, "the data changed"),
     ):
         with pytest.raises(pt.PdeTextError, match=cause):
             pt.train(data, steps=steps, batch_size=8, path=learner[1])
@@ -171,7 +176,7 @@ def test_other_settings_or_data_overwrite_nothing(learner, small_heat):
 
 
 def test_two_runs_cannot_share_a_folder(small_heat, tmp_path):
-    with sole_use(tmp_path), pytest.raises(pt.PdeTextError, match="Another run"):
+    with locked(tmp_path), pytest.raises(pt.PdeTextError, match="Another run"):
         pt.train(small_heat, path=tmp_path, **TINY)
 
 
@@ -183,7 +188,7 @@ def test_a_corrupt_checkpoint_is_named_and_the_best_weights_survive(small_heat, 
     (tmp_path / "checkpoint.safetensors").write_bytes(damaged)
     with pytest.raises(pt.PdeTextError, match=r"checkpoint\.safetensors is damaged"):
         pt.train(small_heat, encoder="none", path=tmp_path, **TINY)
-    assert np.isfinite(score(pt.load_model(tmp_path), small_heat)["value"])
+    assert np.isfinite(score(pt.load_model(tmp_path), small_heat, unfinished=True)["value"])
 
 
 def test_a_saved_copy_loads_and_a_newer_format_does_not(learner, tmp_path):
@@ -192,7 +197,7 @@ def test_a_saved_copy_loads_and_a_newer_format_does_not(learner, tmp_path):
     with pytest.raises(pt.PdeTextError, match="not empty"):
         learner[0].save(tmp_path / "copy")
     shutil.copytree(tmp_path / "copy", tmp_path / "newer")
-    (tmp_path / "newer" / "config.json").write_text(json.dumps(learner[0].config | {"pdetext_format": 99}))
+    (tmp_path / "newer" / "config.json").write_text(json.dumps(learner[0].config.to_json() | {"pdetext_format": 99}))
     with pytest.raises(pt.PdeTextError, match="Upgrade"):
         pt.load_model(tmp_path / "newer")
 

@@ -20,7 +20,7 @@ from pdetext_lib.equations.custom import Equation
 from pdetext_lib.equations.solving import BACKENDS, check_size, solve_batch
 from pdetext_lib.equations.system import SUITES, Family, Job, System
 from pdetext_lib.errors import PdeTextError, check_choice, check_count
-from pdetext_lib.files import as_path, check_settings, holds_other_files, sole_use
+from pdetext_lib.files import as_path, check_settings, holds_other_files, locked
 from pdetext_lib.numerics.device import choose_device
 from pdetext_lib.workers import on_cluster, on_cores, ranks_in_turn
 
@@ -100,7 +100,7 @@ def generate(
     chunks = store.chunks_of(folder, settings)
     with ranks_in_turn(folder):
         if _needs_work(folder, settings):
-            with sole_use(folder):
+            with locked(folder):
                 if _needs_work(folder, settings):
                     missing = chunks.missing()
                     _check_space(folder, len(missing) * chunks.chunk_bytes)

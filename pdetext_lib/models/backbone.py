@@ -6,6 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 import torch
 from torch import Tensor, nn
 
+MIN_MATRIX = 24  # rows and columns from which a weight counts as a hidden matrix
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -17,7 +19,7 @@ class Layout:
 
 
 class Condition(NamedTuple):
-    """What a backbone is told besides the field."""
+    """What a backbone is given besides the field."""
 
     text: Tensor  # (batch, text_width)
     lead: Tensor  # (batch,), the time to advance by, as a fraction of a trajectory
@@ -42,3 +44,12 @@ class Backbone(nn.Module):
     def sizes(layout: Layout) -> dict[str, Any]:
         """The constructor's default keywords, after `layout`."""
         return {}
+
+    def edge_layers(self) -> list[nn.Module | None]:
+        """The layers that embed inputs or emit outputs. Muon leaves these to Adam."""
+        return []
+
+    def hidden_matrices(self) -> list[Tensor]:
+        edges = set(nn.ModuleList(filter(None, self.edge_layers())).parameters())
+        matrices = [weight for weight in self.parameters() if weight.ndim == 2 and min(weight.shape) >= MIN_MATRIX]
+        return [weight for weight in matrices if weight not in edges]

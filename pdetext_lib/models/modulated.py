@@ -4,6 +4,7 @@ A U shape on 2x2 patches. It outputs not the field but how to change it at each 
 and a remainder. All three grow from zero with the lead time.
 """
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -15,7 +16,8 @@ from pdetext_lib.models.factorized import FactorizedAttention
 from pdetext_lib.models.filters import BLURS, Filters
 
 MIN_SPREAD = 0.05  # of the training data's, so that a flat field is not blown up
-POSITIONS = 12
+POSITIONS = 12  # features of each cell's place
+HALF_LEAD = 0.3  # at which the shift and the remainder reach half their size
 
 
 def zeroed(layer: nn.Linear) -> nn.Linear:
@@ -81,7 +83,7 @@ class Modulated(Backbone):
         self.filters = Filters(layout.x, layout.y)
         self.from_text = nn.Linear(layout.text_width, 2 * context, bias=False) if layout.text_width else None
         self.from_state = nn.Linear(3 + 2 * layout.channels, 2 * context)
-        self.think = nn.Sequential(
+        self.to_context = nn.Sequential(
             nn.GLU(), nn.Linear(context, context), nn.SiLU(), nn.Linear(context, context), nn.SiLU()
         )
         self.guess_periodic = zeroed(nn.Linear(2 * context, 1))
@@ -93,7 +95,7 @@ class Modulated(Backbone):
             nn.ModuleList(Block(width, context, shapes[level] if level else None) for level, width in enumerate(widths))
             for _ in range(2)
         )
-        steps = list(zip(widths, widths[1:], strict=False))  # noqa: RUF007
+        steps = list(pairwise(widths))
         self.coarsen = nn.ModuleList(nn.Linear(4 * fine, coarse, bias=False) for fine, coarse in steps)
         self.refine = nn.ModuleList(nn.Linear(coarse, 4 * fine, bias=False) for fine, coarse in steps)
         outputs = 2 + (2 + len(BLURS)) * layout.channels
@@ -101,6 +103,11 @@ class Modulated(Backbone):
         self.uniform = zeroed(nn.Linear(context, outputs))
         self.register_buffer("positions", patches(_positions(layout.x, layout.y)[None]), persistent=False)
         self.register_buffer("blur_leads", torch.tensor(BLURS).view(-1, 1, 1) ** 2 / 40, persistent=False)
+
+    def edge_layers(self) -> list[nn.Module | None]:
+        modulations = [block.modulation for block in self.modules() if isinstance(block, Block)]
+        inputs = [self.from_text, self.from_state, self.from_position, self.position_gain]
+        return [*inputs, *modulations, self.head, self.uniform]
 
     def forward(self, state: Tensor, condition: Condition) -> Tensor:
         with torch.autocast(state.device.type, enabled=False):
@@ -131,22 +138,20 @@ class Modulated(Backbone):
     def _context(self, condition: Condition, mean: Tensor, spread: Tensor) -> tuple[Tensor, Tensor]:
         lead = condition.lead[:, None]
         times = [2 * lead - 1, 3 * lead.sqrt() - 1.5, torch.log(lead + 0.003) / 2 + 1]
-        told = (
-            self.from_text(condition.text)
-            if self.from_text
-            else mean.new_zeros(len(mean), self.from_state.out_features)
-        )
-        context = self.think(2 * (told + self.from_state(torch.cat([*times, mean.asinh(), spread.log()], 1))))
+        text = mean.new_zeros(len(mean), self.from_state.out_features)
+        if self.from_text:
+            text = self.from_text(condition.text)
+        context = self.to_context(2 * (text + self.from_state(torch.cat([*times, mean.asinh(), spread.log()], 1))))
         if condition.periodic is not None:
             return context, condition.periodic
-        return context, torch.sigmoid(4 * self.guess_periodic(told))[:, 0]
+        return context, torch.sigmoid(4 * self.guess_periodic(text))[:, 0]
 
     def _change(self, outputs: Tensor, standard: Tensor, blurred: Tensor, lead: Tensor) -> Tensor:
-        shifts = outputs[:, :2] * (standard.shape[-1] / 4 * lead / (lead + 0.3))
+        shifts = outputs[:, :2] * (standard.shape[-1] / 4 * lead / (lead + HALF_LEAD))
         moved = self.filters.shifted(standard, shifts.permute(0, 2, 3, 1))
         rest = outputs[:, 2:].unflatten(1, (standard.shape[1], -1))
         smoothing = (rest[:, :, 2:] * blurred * (lead[..., None] / (lead[..., None] + self.blur_leads))).sum(2)
-        return moved - standard + smoothing + (rest[:, :, 0] + rest[:, :, 1] * moved) * (lead / (lead + 0.3))
+        return moved - standard + smoothing + (rest[:, :, 0] + rest[:, :, 1] * moved) * (lead / (lead + HALF_LEAD))
 
 
 def _positions(nx: int, ny: int) -> Tensor:
@@ -154,6 +159,5 @@ def _positions(nx: int, ny: int) -> Tensor:
     x, y = torch.meshgrid(torch.arange(nx) + 0.5, torch.arange(ny) + 0.5, indexing="ij")
     angles = 2 * torch.pi * torch.stack([x / nx, y / ny, x / nx + y / ny, x / nx - y / ny])
     gaps = torch.stack([torch.minimum(x, nx - x), torch.minimum(y, ny - y)])
-    return torch.cat([angles.sin(), angles.cos(), 2 * torch.exp(-gaps / 1.5), 2 * torch.exp(-gaps / 6)]).permute(
-        1, 2, 0
-    )
+    features = [angles.sin(), angles.cos(), 2 * torch.exp(-gaps / 1.5), 2 * torch.exp(-gaps / 6)]
+    return torch.cat(features).permute(1, 2, 0)

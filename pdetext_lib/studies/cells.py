@@ -3,57 +3,46 @@
 import hashlib
 import itertools
 import json
+import math
 import re
-from dataclasses import asdict, dataclass, field, fields, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from pdetext_lib.equations import check_detail
-from pdetext_lib.errors import PdeTextError, check_choice, check_count, check_number
-from pdetext_lib.models import BACKBONES
-from pdetext_lib.text import hub
+import numpy as np
+
+from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.surrogate.config import RunConfig
 from pdetext_lib.text.encoders import ENCODERS
-from pdetext_lib.training.train import TASKS
 
 MAX_CELLS = 100_000
+# A grid's axes, and the first columns of a study's tables.
+CONFIG = ["data", "model", "encoder", "detail", "task", "pretrain", "seed", "steps", "batch_size"]
+CONFIG += ["language_model", "learning_rate", "sizes"]
 
 
 @dataclass(frozen=True)
-class Cell:
-    """One run. Most fields are `train`'s arguments; those that the encoder cannot use are reset to their defaults."""
+class Cell(RunConfig):
+    """One run's settings, and the names of its data. Those that the encoder cannot use are reset to their defaults."""
 
     data: str  # a name among the study's datasets
-    model: str = "paper"
-    encoder: str = "sentence"
-    detail: str = "BCQ"
-    task: str = "fixed_future"
-    pretrain: str = ""  # another such name: start from the same run on those data
-    seed: int = 0
-    steps: int = 1000
-    batch_size: int = 16
-    language_model: str | None = None
-    learning_rate: float | None = None
-    sizes: dict[str, Any] = field(default_factory=dict, hash=False)
+    pretrain: str = field(default="", kw_only=True)  # another such name: start from the same run on those data
 
     def __post_init__(self) -> None:
-        settle = partial(object.__setattr__, self)
-        if not (isinstance(self.data, str) and isinstance(self.pretrain, str) and isinstance(self.sizes, dict)):
-            raise PdeTextError("data and pretrain are the names of datasets, such as 'heat'; sizes is a dict.")
-        check_choice("model", self.model, BACKBONES)
-        check_choice("task", self.task, TASKS)
+        if not (isinstance(self.data, str) and isinstance(self.pretrain, str)):
+            raise PdeTextError("data and pretrain are the names of datasets, such as 'heat'.")
+        if self.augment or self.mix or not self.mixed_precision:
+            raise PdeTextError("A study's tables have no column for augment, mix or mixed_precision. Use train.")
         kind = ENCODERS[check_choice("encoder", self.encoder, ENCODERS)]
-        detail, default = check_detail(self.detail), kind.default_language_model
-        settle("detail", detail if kind.needs_text else "BCQ")
-        settle("language_model", default and hub.full_name(self.language_model or default))
-        for name, least in (("seed", 0), ("steps", 1), ("batch_size", 1)):
-            settle(name, check_count(name, getattr(self, name), at_least=least))
-        if self.learning_rate is not None:
-            settle("learning_rate", check_number("learning_rate", self.learning_rate, above=0))
+        if kind.default_language_model is None:
+            object.__setattr__(self, "language_model", None)
+        super().__post_init__()
+        if not kind.needs_text:
+            object.__setattr__(self, "detail", "BCQ")
 
     @property
     def config(self) -> dict[str, Any]:
         """The fields, as they stand in a study's table."""
-        return asdict(self) | {"sizes": json.dumps(self.sizes, sort_keys=True)}
+        return {name: getattr(self, name) for name in CONFIG} | {"sizes": json.dumps(self.sizes, sort_keys=True)}
 
     @property
     def name(self) -> str:
@@ -67,21 +56,16 @@ class Cell:
         return replace(self, data=self.pretrain, pretrain="") if self.pretrain else None
 
 
-CONFIG = [entry.name for entry in fields(Cell)]
-
-
 def grid(data: Any, **axes: Any) -> list[Cell]:
     """Every combination, the last axis changing fastest. An axis is a field of `Cell`: one value, or a list.
 
     Grids are lists, so they can be added, filtered and reordered.
     """
-    listed: dict[str, list[Any]] = {
-        check_choice("axis", name, CONFIG): list(values) if isinstance(values, list | tuple | range) else [values]
-        for name, values in {"data": data, **axes}.items()
-    }
-    count = 1
-    for name, values in listed.items():
-        if not 0 < (count := count * len(values)) <= MAX_CELLS:
-            raise PdeTextError(f"With the axis {name}, the grid has {count:,} runs; it may have 1 to {MAX_CELLS:,}.")
+    listed: dict[str, Any] = {}
+    for name, values in {"data": data, **axes}.items():
+        several = isinstance(values, list | tuple | range | np.ndarray)
+        listed[check_choice("axis", name, CONFIG)] = values[: MAX_CELLS + 1] if several else [values]
+        if not 0 < math.prod(map(len, listed.values())) <= MAX_CELLS:
+            raise PdeTextError(f"With the axis {name}, the grid is empty or past the limit of {MAX_CELLS:,} runs.")
     cells = (Cell(**dict(zip(listed, values, strict=True))) for values in itertools.product(*listed.values()))
     return list(dict.fromkeys(cells))

@@ -17,7 +17,7 @@ from pdetext_lib.surrogate.network import rows_of
 from pdetext_lib.text.encoders.encoder import Features, check_texts
 from pdetext_lib.text.encoders.values import Parameters
 from pdetext_lib.training.assembly import assemble
-from pdetext_lib.training.train import check_dataset
+from pdetext_lib.training.fitness import check_dataset
 
 UNTRAINED = ("sentence", "llm", "tokenizer", "numeric")  # the encoders that learn nothing
 FOLDS = 5
@@ -37,8 +37,9 @@ class Embeddings:
         """The vector of any other text. Only `numeric` has to understand it."""
         check_texts([text])
         encoder = self.model.network.encoder
-        reads = isinstance(encoder, Parameters)
-        return _vectors(self.model, self.model.understand([text], True)[0] if reads else encoder.prepare([text]))[0]
+        if isinstance(encoder, Parameters):
+            return _vectors(self.model, self.model.understand([text], extrapolate=True).features)[0]
+        return _vectors(self.model, encoder.prepare([text]))[0]
 
     def probe(self) -> pd.DataFrame:
         """For each equation, the share of each number's variance (`r2`) that ridge regression reads from the vectors.
@@ -93,12 +94,12 @@ def embed(
     else:
         check_choice("encoder (for any other, pass a trained model)", encoder, UNTRAINED)
         cell = Cell(data.name, encoder=encoder, detail=detail, language_model=language_model)
-        model = assemble(data, cell.config | {"sizes": {}}, None)
+        model = assemble(data, cell, None)
         model.network.to(choose_device())
     if not model.network.encoder.needs_text:
         raise PdeTextError("This model takes no text, so it has no embeddings.")
     vectors = _vectors(model, model.features_of(data, range(len(data)))[0])
-    return Embeddings(model, data.parameters, data.descriptions(model.settings["detail"]), vectors)
+    return Embeddings(model, data.parameters, data.descriptions(model.settings.detail), vectors)
 
 
 @torch.no_grad()

@@ -14,7 +14,7 @@ from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.equations import DETAILS
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.training.assembly import is_built_in
-from pdetext_lib.training.train import check_dataset
+from pdetext_lib.training.fitness import check_dataset
 
 NEIGHBOURS = 30
 ITERATIONS = 100

@@ -1,6 +1,5 @@
 """Training and scoring one cell, in whichever process it lands, and the record that this leaves."""
 
-import hashlib
 import json
 import threading
 import time
@@ -14,9 +13,10 @@ from filelock import FileLock
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
-from pdetext_lib.files import LOCK, write_whole, writing
+from pdetext_lib.files import LOCK, check_settings, write_whole, writing
 from pdetext_lib.studies.cells import Cell
 from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.training.assembly import code_digests
 from pdetext_lib.training.train import train
 
 FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
@@ -29,35 +29,33 @@ class OutOfTime(Exception):
 
 
 @dataclass(frozen=True)
-class Job:
+class CellJob:
     cell: Cell
     data: Dataset
-    data_digest: str
+    data_digests: dict[str, str]
     home: Path
-    test_samples: int | None
-    parent: Job | None
+    scoring: dict[str, Any]  # `evaluate`'s samples and metric
+    parent: CellJob | None
 
     @property
     def file(self) -> Path:
-        return self.home / f"{self.cell.name}.json"
+        return self.home / f"{self.cell.name}.scores.json"
 
-    @property
-    def digests(self) -> list[str]:
-        return [self.data_digest, *(self.parent.digests if self.parent else [])]
+    def digests(self) -> dict[str, Any]:
+        own = self.data_digests | code_digests(self.cell)
+        return own | {"pretraining": self.parent.digests() if self.parent else None}
 
     def record(self) -> dict[str, Any]:
         """How the run ended. Without a sound record, a trained run only has to be scored again."""
         try:
             record = json.loads(self.file.read_bytes())
-            status, digests, test_samples = record["status"], record["digests"], record["test_samples"]
+            status, digests, scoring = record["status"], record["digests"], record["scoring"]
         except OSError, ValueError, KeyError, TypeError:
             return {"status": NOT_RUN}
-        if status == FINISHED and digests != self.digests:
-            raise PdeTextError(
-                f"{self.home} holds runs made on other data under the name {self.cell.data!r}"
-                f"{f' or {self.cell.pretrain!r}' if self.parent else ''}. Choose another name or path."
-            )
-        return record if (digests, test_samples) == (self.digests, self.test_samples) else {"status": NOT_RUN}
+        current = self.digests()
+        if status == FINISHED:
+            check_settings(self.home / self.cell.name, digests, current)
+        return record if (digests, scoring) == (current, self.scoring) else {"status": NOT_RUN}
 
     def run(self, deadline: float) -> None:
         """Leaves a record, unless `deadline` (by `time.time`) comes first; then the checkpoint is kept."""
@@ -91,12 +89,12 @@ class Job:
         return train(self.data, **options, path=path, start_from=start_from, progress=False, watch=watch)
 
     def _scored(self, model: Surrogate) -> dict[str, Any]:
-        steps_forward = self.cell.task != "fixed_future"
-        samples = self.test_samples if steps_forward else None
-        scores = evaluate(model, self.data, samples=samples).rename(columns={"task": "measure"})
-        curves = rollout_errors(model, self.data, samples=samples) if steps_forward else pd.DataFrame()
+        steps_forward = "rollout" in model.task.measures
+        scoring = self.scoring if steps_forward else self.scoring | {"samples": None}
+        scores = evaluate(model, self.data, **scoring).rename(columns={"task": "measure"})
+        curves = rollout_errors(model, self.data, **scoring) if steps_forward else pd.DataFrame()
         budget = {
-            "learning_rate": model.settings["learning_rate"],
+            "learning_rate": model.settings.learning_rate,
             "train_samples": len(self.data.split("train")),
             "weights": sum(weight.numel() for weight in model.network.parameters()),
             "seconds": round(model.history["seconds"].iloc[-1], 1),
@@ -105,11 +103,5 @@ class Job:
         return {"budget": budget, "scores": scores.to_dict("records"), "curves": curves.to_dict("records")}
 
     def _write(self, **outcome: Any) -> None:
-        record = {"config": self.cell.config, "digests": self.digests, "test_samples": self.test_samples} | outcome
+        record = {"config": self.cell.config, "digests": self.digests(), "scoring": self.scoring} | outcome
         write_whole(self.file, json.dumps(record).encode())
-
-
-def digest_of(data: Dataset) -> str:
-    texts = data.descriptions() if data.captions or data.describe_row else None
-    content = data.fingerprints, data.splits.tolist(), data.source.shape, data.rows, texts
-    return hashlib.sha256(json.dumps(content, default=str).encode() + data.times.tobytes()).hexdigest()[:16]

@@ -101,10 +101,11 @@ def compare_encodings(
             progress=False,
             **options,
         )
-        errors = {region: evaluate(model, part, split="all")["value"].item() for region, part in held_out.items()}
+        score = partial(evaluate, model, split="all", metric="relative_l2", extrapolate=True)
+        errors = {region: score(part)["value"].item() for region, part in held_out.items()}
         fields = model.predict(texts, starts[0], extrapolate=True).to_numpy()
         sweep.setdefault(name, fields.max((1, 2)))
-        budget = {"steps": steps, "batch_size": model.settings["batch_size"], "resolution": size}
+        budget = {"steps": steps, "batch_size": model.settings.batch_size, "resolution": size}
         rows.append(
             {"equation": equation, "encoding": name, "seed": seed, **errors, "jump": largest_jump(fields, truth)}
             | budget

@@ -110,6 +110,8 @@ def stored(name: str, folder: Path = RESULTS) -> pd.DataFrame:
 def beside_paper(table: str, results: pd.DataFrame | None = None) -> pd.DataFrame:
     """Each cell of one of `TABLES`: the paper's mean and spread, and ours. By default, ours are the stored ones."""
     layout = TABLES[check_choice("table", table, TABLES)]
+    if results is not None and "spread_error" in set(results.get("metric", ())):
+        raise PdeTextError("The paper's tables need its own metric. Give the Study metric='relative_l2'.")
     summary = summarise(stored("paper_runs") if results is None else results)
     keys = ["data", "model", "encoder", "detail", "task", "pretrain"]
     cells = pd.DataFrame(

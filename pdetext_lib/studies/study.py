@@ -13,10 +13,12 @@ from tqdm.auto import tqdm
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError, check_choice, check_count, check_number
+from pdetext_lib.evaluation import METRICS
 from pdetext_lib.files import as_path, writing
 from pdetext_lib.studies.cells import CONFIG, Cell
-from pdetext_lib.studies.jobs import FAILED, FINISHED, Job, digest_of
-from pdetext_lib.training.train import check_dataset
+from pdetext_lib.studies.jobs import FAILED, FINISHED, CellJob
+from pdetext_lib.surrogate.provenance import data_digests
+from pdetext_lib.training.fitness import check_dataset
 from pdetext_lib.workers import on_cluster, rank_count
 
 SCORES = ["equation", "measure", "metric", "value", "persistence", "samples"]
@@ -28,7 +30,7 @@ class Study:
     """`cells` come from `grid`, and name their data among `datasets`. Each run gets a folder under `path`.
 
     A run that others start from is added ahead of them. `test_samples` limits the trajectories of each equation
-    that score next steps and rollouts, which take 100 and 40 predictions each.
+    that score next steps and rollouts, which take 100 and 40 predictions each. `metric` is `evaluate`'s.
     """
 
     def __init__(
@@ -38,22 +40,27 @@ class Study:
         path: str | Path,
         *,
         test_samples: int | None = None,
+        metric: str | None = None,
     ) -> None:
         if not isinstance(cells, Sequence) or not all(isinstance(cell, Cell) for cell in cells):
             raise PdeTextError("A study takes a list of cells, such as grid('heat', encoder=['none', 'sentence']).")
         if not isinstance(datasets, Mapping):
             raise PdeTextError("Give the datasets by name, such as {'heat': data}.")
         self.path = as_path(path).absolute()
-        limit = None if test_samples is None else check_count("test_samples", test_samples)
+        scoring = {
+            "samples": None if test_samples is None else check_count("test_samples", test_samples),
+            "metric": None if metric is None else check_choice("metric", metric, METRICS),
+        }
         ordered = dict.fromkeys(one for cell in cells for one in (cell.parent, cell) if one)
         digests = {}
         for name in dict.fromkeys(cell.data for cell in ordered):
-            check_dataset(datasets[check_choice("dataset", name, datasets)])
-            digests[name] = digest_of(datasets[name])
-        self.jobs: dict[Cell, Job] = {}
+            data = datasets[check_choice("dataset", name, datasets)]
+            check_dataset(data)
+            digests[name] = data_digests(data, "BCQ" if data.captions or data.describe_row else None)
+        self.jobs: dict[Cell, CellJob] = {}
         for cell in ordered:
             parent = self.jobs[cell.parent] if cell.parent else None
-            self.jobs[cell] = Job(cell, datasets[cell.data], digests[cell.data], self.path, limit, parent)
+            self.jobs[cell] = CellJob(cell, datasets[cell.data], digests[cell.data], self.path, scoring, parent)
 
     def run(
         self,
@@ -98,7 +105,7 @@ class Study:
         return pd.DataFrame(rows, columns=[*CONFIG, "status", *SCORES, *BUDGET, "run", "error"])
 
     def rollouts(self) -> pd.DataFrame:
-        """The mean squared error after each autoregressive step, for the finished runs that take steps."""
+        """The error after each autoregressive step, for the finished runs that take steps."""
         rows = [
             cell.config | {"run": cell.name} | point
             for cell, job in self.jobs.items()
@@ -122,11 +129,11 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index()
 
 
-def _executed(jobs: list[Job], deadline: float, cluster: Any) -> Iterator[None]:
-    run = partial(Job.run, deadline=deadline)
+def _executed(jobs: list[CellJob], deadline: float, cluster: Any) -> Iterator[None]:
+    run = partial(CellJob.run, deadline=deadline)
     if cluster is None:
         yield from map(run, jobs)
         return
     for transferring in (False, True):
         if wave := [job for job in jobs if bool(job.parent) == transferring]:
-            yield from on_cluster(run, wave, cluster, lost=Job.fail)
+            yield from on_cluster(run, wave, cluster, lost=CellJob.fail)

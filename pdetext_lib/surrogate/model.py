@@ -1,10 +1,10 @@
 """The trained object: text and a state in, a later state out."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -15,15 +15,37 @@ from torch import Tensor
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.equations import BUILT_IN, family
 from pdetext_lib.equations.custom import DEFINED
-from pdetext_lib.equations.solving import MAX_VALUES, as_field, check_times, on_solver_grid
+from pdetext_lib.equations.solving import MAX_VALUES, on_solver_grid
 from pdetext_lib.equations.system import System, Values
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.files import PARTIAL, as_path, holds_other_files, locked, write_whole, writing
+from pdetext_lib.labels import Labels, elapsed_times, in_seconds, tidied
+from pdetext_lib.numerics.device import default_device
+from pdetext_lib.surrogate.config import ModelConfig, RunConfig
 from pdetext_lib.surrogate.filling import Filled, fill
 from pdetext_lib.surrogate.network import Network
+from pdetext_lib.surrogate.provenance import Samples
 from pdetext_lib.surrogate.scope import Scope
+from pdetext_lib.surrogate.tasks import TASKS, TIME_TOLERANCE, Task
+from pdetext_lib.tensor_files import checksum, load_tensors, save_tensors
 from pdetext_lib.text.encoders.encoder import Features, check_texts
 from pdetext_lib.text.encoders.values import Parameters
 from pdetext_lib.text.reader import Reader, Reading, shipped_reader
+from pdetext_lib.workers import rank_count, ranks_in_turn
+
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+READER = "reader.safetensors"
+SAMPLES = "samples.safetensors"
+NO_LEAD = 1e-6  # of a trajectory; less is rounding
+
+
+class Understood(NamedTuple):
+    """Of each of some texts: the encoder's input, the checked values behind it, and the names of those assumed."""
+
+    features: Features
+    values: list[Values]
+    assumed: list[str]
 
 
 @dataclass(eq=False, repr=False)
@@ -31,44 +53,66 @@ class Surrogate:
     """Get one from `train` or `load_model`."""
 
     network: Network
-    config: dict[str, Any]  # fixed when training starts: "settings", "layout", "scopes" and so on
+    config: ModelConfig
     notes: dict[str, Any] = field(default_factory=dict)  # learned in training: "history", "strides" and so on
     own_reader: Reader | None = None
+    samples: Samples | None = None  # format 1 kept no record of them
 
     @property
-    def settings(self) -> dict[str, Any]:
-        return self.config["settings"]
+    def settings(self) -> RunConfig:
+        return self.config.settings
+
+    @property
+    def task(self) -> Task:
+        return TASKS[self.settings.task]
+
+    @property
+    def scopes(self) -> dict[str, Scope]:
+        return self.config.scopes
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        return self.config.layout.x, self.config.layout.y, self.config.layout.channels
 
     @property
     def history(self) -> pd.DataFrame:
         """Training and validation loss, and the seconds spent, at each validation."""
-        return pd.DataFrame(
-            self.notes.get("history", []), columns=["step", "train", "validation", "seconds"], dtype=float
-        )
-
-    @property
-    def shape(self) -> tuple[int, int, int]:
-        layout = self.config["layout"]
-        return layout["x"], layout["y"], layout["channels"]
-
-    @cached_property
-    def scopes(self) -> dict[str, Scope]:
-        return {equation: Scope.from_json(scope) for equation, scope in self.config["scopes"].items()}
+        columns = ["step", "train", "validation", "seconds"]
+        return pd.DataFrame(self.notes.get("history", []), columns=columns, dtype=float)
 
     @property
     def reader(self) -> Reader | None:
-        return self.own_reader or (shipped_reader() if self.config["built_in"] else None)
+        return self.own_reader or (shipped_reader() if self.config.built_in else None)
 
     def __repr__(self) -> str:
-        parts = [f"{key}={self.settings[key]!r}" for key in ("model", "encoder", "task", "steps")]
+        parts = [f"{name}={getattr(self.settings, name)!r}" for name in ("model", "encoder", "task", "steps")]
+        if self.settings.encoder != self.config.requested_encoder:
+            parts[1] += f" (no reader knows this text, as {self.config.requested_encoder!r} needs)"
         unfinished = "" if self.notes.get("finished") else f", unfinished: best so far is step {self.notes.get('step')}"
         return f"Surrogate({', '.join(parts)}, equations={list(self.scopes)}{unfinished})"
 
     def save(self, path: str | Path) -> None:
         """Write the model to a new folder that `load_model` reads."""
-        from pdetext_lib.surrogate.storage import save_copy
+        folder = as_path(path)
+        with ranks_in_turn(folder):
+            saved_by_peer = rank_count() > 1 and (folder / WEIGHTS).exists()
+            if saved_by_peer and checksum(load_tensors(folder / WEIGHTS)[0]) == checksum(self.network.state_dict()):
+                return
+            if holds_other_files(folder):
+                raise PdeTextError(f"{folder} is not empty. Choose another path.")
+            with locked(folder):
+                self.save_structure(folder)
+                save_tensors(folder / WEIGHTS, self.network.state_dict(), self.notes)
 
-        save_copy(self, path)
+    def save_structure(self, folder: Path) -> None:
+        """All but the weights: the config, the reader, and the marks of the samples."""
+        write_whole(folder / CONFIG, json.dumps(self.config.to_json(), indent=1).encode())
+        if self.samples:
+            self.samples.save(folder / SAMPLES)
+        if self.own_reader:
+            with writing(folder / READER):
+                self.own_reader.save(folder / f"{PARTIAL}reader")
+                (folder / f"{PARTIAL}reader").replace(folder / READER)
 
     def read(self, text: str) -> Reading:
         """The equation, boundary and values in the text, where each stands, and what is left unstated."""
@@ -81,8 +125,8 @@ class Surrogate:
     def system(self, values: Values) -> System | None:
         """The system with these values, to hand to `solve`; None where this process has no solver for it."""
         name = values["equation"]
-        defined = name in DEFINED and DEFINED[name].definition == self.config["definitions"].get(name)
-        return family(name).from_values(values) if defined or (name in BUILT_IN and self.config["built_in"]) else None
+        defined = name in DEFINED and DEFINED[name].definition == self.config.definitions.get(name)
+        return family(name).from_values(values) if defined or (name in BUILT_IN and self.config.built_in) else None
 
     def predict(
         self, text: str | Sequence[str], initial: Any = None, time: Any = None, *, extrapolate: bool = False
@@ -97,40 +141,59 @@ class Surrogate:
         if not texts:
             raise PdeTextError("The list of texts is empty.")
         features, used, assumed = self.understand(texts, extrapolate)  # type: ignore[arg-type]
-        scopes = [self.scopes[values["equation"]] for values in used]
+        equations = [values["equation"] for values in used]
+        scopes = [self.scopes[equation] for equation in equations]
         if time is None and len({scope.horizon for scope in scopes}) > 1:
             raise PdeTextError("These texts' equations run for different times. Give a time.")
-        times = check_times(scopes[0].horizon if time is None else time)
+        times = elapsed_times(scopes[0].horizon if time is None else time)
         if len(texts) * len(times) * np.prod(self.shape) > MAX_VALUES:
             raise PdeTextError(f"{len(texts)} texts at {len(times)} times are past the limit of {MAX_VALUES:,} values.")
-        leads = np.array([scope.leads(times, self.settings["task"], extrapolate) for scope in scopes])
+        leads = np.array([self._leads(times, scope, extrapolate) for scope in scopes])
         states = np.array([self.checked_state(initial, values, extrapolate) for values in used], np.float32)
         with torch.inference_mode():
-            fields = self.evolve(torch.from_numpy(states), features, leads, [values["equation"] for values in used])
-        if not torch.isfinite(fields).all():
+            fields = self.evolve(torch.from_numpy(states), features, leads, equations).numpy()
+        if not (np.isfinite(fields) | np.isnan(states[:, None])).all():
             raise PdeTextError("The prediction diverged. Stay nearer the trained values, amplitudes and times.")
 
-        coords = {"text": texts, "time": times, "channel": self.config["channels"]}
-        for axis in "xy":
-            if getattr(scopes[0], axis) and all(getattr(s, axis) == getattr(scopes[0], axis) for s in scopes):
-                coords[axis] = getattr(scopes[0], axis)
-        result = xr.DataArray(fields.numpy(), coords, ("text", "time", "x", "y", "channel"), name="u")
-        if not several:
-            result = result.isel(text=0, drop=True).assign_attrs(used[0], assumed=", ".join(assumed[0]))
+        coords = {"text": texts, "time": times, "channel": self.config.channels} | _place(initial, scopes)
+        result = xr.DataArray(fields, coords, ("text", "time", "x", "y", "channel"), name="u")
+        if several:
+            result = result.assign_coords(assumed=("text", assumed))
         else:
-            result = result.assign_coords(assumed=("text", [", ".join(names) for names in assumed]))
+            result = result.isel(text=0, drop=True).assign_attrs(used[0], assumed=assumed[0])
         result = result if np.ndim(time) else result.isel(time=0)
         return result if self.shape[2] > 1 else result.isel(channel=0, drop=True)
 
-    def fill(self, text: str, *, before: Any, after: Any, time: float, extrapolate: bool = False) -> Filled:
+    def fill(self, text: str, *, before: Any, after: Any, time: Any, extrapolate: bool = False) -> Filled:
         """The numbers that belong at each "[??]" for `before` to become `after` in this `time`."""
-        return fill(self, text, before, after, time, extrapolate)
-
-    def understand(self, texts: list[str], extrapolate: bool) -> tuple[Features, list[Values], list[list[str]]]:
-        """The encoder's input for each text, the checked values behind it, and the names of those assumed."""
         encoder = self.network.encoder
+        if not isinstance(encoder, Parameters):
+            raise PdeTextError("fill needs a model that reads values: train with encoder='numeric' on described data.")
+        if before is None or after is None or np.ndim(time) or not elapsed_times(time).all():
+            raise PdeTextError("fill needs both frames, before and after, and one time between them greater than 0.")
+        reading = self.read(text)
+        values = self.checked_values(reading, extrapolate)
+        scope = self.scopes[values["equation"]]
+        lead = self._leads(elapsed_times(time), scope, extrapolate)
+        start = self.checked_state(before, values, extrapolate)
+        end = self.checked_state(after, values, extrapolate=True)
+        if not np.array_equal(start, end):
+            _check_elapsed(before, after, elapsed_times(time).item())
+        scale = self.network.scale[1].cpu().numpy()
+
+        def predicted(rows: list[Values]) -> np.ndarray:
+            states = torch.tensor(start, dtype=torch.float32).expand(len(rows), *start.shape)
+            equations = [values["equation"]] * len(rows)
+            fields = self.evolve(states, encoder.tabulate(rows), np.tile(lead, (len(rows), 1)), equations)
+            return fields[:, 0].numpy() / scale
+
+        return fill(reading, scope, predicted, start / scale, end / scale, self.history["validation"].min())
+
+    def understand(self, texts: list[str], extrapolate: bool) -> Understood:
+        encoder = self.network.encoder
+        unread = [{"equation": next(iter(self.scopes))}] * len(texts), [""] * len(texts)
         if len(self.scopes) == 1 and not encoder.width:
-            return encoder.prepare(texts), [{"equation": next(iter(self.scopes))}] * len(texts), [[]] * len(texts)
+            return Understood(self._prepared(texts), *unread)
         check_texts(texts)
         if not self.reader and not isinstance(encoder, Parameters):
             if len({(scope.horizon, scope.step) for scope in self.scopes.values()}) > 1:
@@ -139,13 +202,15 @@ class Surrogate:
                 )
             if not extrapolate:
                 encoder.check(texts)
-            return encoder.prepare(texts), [{"equation": next(iter(self.scopes))}] * len(texts), [[]] * len(texts)
-        readings = self._readings(texts)
-        if any(reading.blanks for reading in readings):
-            raise PdeTextError("The text has a blank, [??]. Write a number there, or find it with fill.")
-        used = [self.checked_values(reading, extrapolate) for reading in readings]
-        assumed = [[name for name in values if name not in r.values] for values, r in zip(used, readings, strict=True)]
-        return encoder.tabulate(used) if isinstance(encoder, Parameters) else encoder.prepare(texts), used, assumed
+            return Understood(self._prepared(texts), *unread)
+        used, assumed = [], []
+        for reading in self._readings(texts):
+            if reading.blanks:
+                raise PdeTextError("The text has a blank, [??]. Write a number there, or find it with fill.")
+            used.append(self.checked_values(reading, extrapolate))
+            assumed.append(", ".join(name for name in used[-1] if name not in reading.values))
+        features = encoder.tabulate(used) if isinstance(encoder, Parameters) else self._prepared(texts)
+        return Understood(features, used, assumed)
 
     def checked_values(self, reading: Reading, extrapolate: bool) -> Values:
         values = self.assume(reading)
@@ -159,22 +224,35 @@ class Surrogate:
         scope = self.scopes[values["equation"]]
         if state is None or callable(state):
             state = self._evaluated(state, values)
-        array = as_field(state)
+        axes = [None if points is None else np.sort(points) for points in (scope.x, scope.y)]
+        array = Labels(axes[0], axes[1], self.config.channels).array(state, "this model")
         if array.shape != self.shape and (*array.shape, 1) != self.shape:
             needed = self.shape if self.shape[2] > 1 else self.shape[:2]
             raise PdeTextError(f"The state has shape {array.shape}, but this model was trained on {needed}.")
         array = array.reshape(self.shape)
+        if isinstance(state, xr.DataArray | xr.Dataset):
+            array = np.flip(array, scope.flips()).copy()
+        scope.check_finite(array)
         if not extrapolate:
             scope.check_state(array)
         return array
 
+    def frame_of(self, data: Dataset, sample: int, frame: int) -> np.ndarray:
+        """One frame as float32, with its channels and axes in the model's order."""
+        scope = self.scopes[data.rows[sample]["equation"]]
+        state = data.frames(sample, [frame])[0]
+        if len(data.channels) > 1:
+            state = state[..., [data.channels.index(name) for name in self.config.channels]]
+        rising = [points is not None and points[0] < points[-1] for points in (data.x, data.y)]
+        return np.flip(state, tuple(axis for axis in scope.flips() if rising[axis])).astype(np.float32)
+
     def features_of(self, data: Dataset, samples: Sequence[int]) -> tuple[Features, list[Values]]:
         """The encoder's input for some samples, and the values that it rests on."""
         encoder, rows = self.network.encoder, [data.rows[sample] for sample in samples]
-        texts = data.descriptions(self.settings["detail"]) if encoder.needs_text else [""] * len(data)
+        texts = data.descriptions(self.settings.detail) if encoder.needs_text else [""] * len(data)
         texts = [texts[sample] for sample in samples]
         if not isinstance(encoder, Parameters):
-            return encoder.prepare(texts), rows
+            return self._prepared(texts), rows
         if encoder.needs_text:  # a held-out sample is scored even if training lacked its boundary
             rows = [self.assume(reading) for reading in self._readings(texts, any_boundary=True)]
         return encoder.tabulate(rows), rows
@@ -182,15 +260,14 @@ class Surrogate:
     def stride(self, equation: str) -> float:
         """The longest lead that the model takes in one hop."""
         scope = self.scopes[equation]
-        if self.settings["task"] == "next_step":
-            return scope.step / scope.horizon
-        return self.notes.get("strides", {}).get(equation, 1.0)
+        hop = self.task.hop(scope)
+        return self.notes.get("strides", {}).get(equation, 1.0) if hop is None else hop / scope.horizon
 
     @torch.no_grad()
     def evolve(self, states: Tensor, features: Features, leads: np.ndarray, equations: Sequence[str]) -> Tensor:
         """Each state at each of its `leads` (state, time). Times share whole hops, and never affect one another."""
         strides = np.array([self.stride(equation) for equation in equations])
-        hops = np.floor(leads / strides[:, None] + 1e-6).astype(int)
+        hops = np.floor(leads / strides[:, None] + NO_LEAD).astype(int)
         rest = leads - hops * strides[:, None]
         condition = self.network.condition(features, torch.zeros(len(states)))
         fields = torch.empty(*leads.shape, *states.shape[1:])
@@ -200,9 +277,17 @@ class Surrogate:
             rows, columns = np.nonzero(hops == hop)
             if not len(rows):
                 continue
-            last = np.where(rest[rows, columns] > 1e-6, rest[rows, columns], 0)
+            last = np.where(rest[rows, columns] > NO_LEAD, rest[rows, columns], 0)
             fields[rows, columns] = self.network.hop(states[rows], condition.rows(rows).at(last)).cpu()
         return fields
+
+    def _leads(self, times: np.ndarray, scope: Scope, extrapolate: bool) -> np.ndarray:
+        scope.check_time(times.max(), extrapolate)
+        return self.task.leads(times, scope)
+
+    def _prepared(self, texts: list[str]) -> Features:
+        with default_device(self.network.device):
+            return self.network.encoder.prepare(texts)
 
     def _readings(self, texts: list[str], any_boundary: bool = False) -> list[Reading]:
         if not self.reader:
@@ -210,7 +295,8 @@ class Surrogate:
                 "This model has no reader of values. Train with encoder='numeric' on data described by an equation "
                 "or a template."
             )
-        readings = self.reader.read_many(texts)
+        with default_device(self.network.device):
+            readings = self.reader.read_many(texts)
         for reading in readings:
             if (equation := reading.values["equation"]) not in self.scopes:
                 raise PdeTextError(f"This model never learned {equation}, only: {', '.join(self.scopes)}.")
@@ -227,3 +313,27 @@ class Surrogate:
         if function is None or not (scope.x and scope.y):
             raise PdeTextError(f"This model needs its initial state as an array of shape {self.shape}.")
         return function(*np.meshgrid(scope.x, scope.y, indexing="ij"))
+
+
+def _check_elapsed(before: Any, after: Any, time: float) -> None:
+    """Frames that carry their times must be `time` apart, unless `after` counts from `before`, as a prediction does."""
+    if all(isinstance(frame, xr.DataArray) and "time" in frame.coords for frame in (before, after)):
+        first, last = (np.ravel(frame["time"])[0] for frame in (before, after))
+        apart = np.diff(in_seconds([first, last])).item() if type(first) is type(last) else time
+        restarted = isinstance(last, float) and np.isclose(last, time)
+        if not (restarted or np.isclose(apart, time, rtol=TIME_TOLERANCE)):
+            raise PdeTextError(f"By their time coordinates the frames are {apart:g} apart, but time is {time:g}.")
+
+
+def _place(initial: Any, scopes: list[Scope]) -> dict[str, Any]:
+    """A prediction's x and y: the model's, or else the initial state's. `start` is that state's time, if not 0."""
+    given = tidied(initial).coords if isinstance(initial, xr.DataArray) else {}
+    coords = {axis: given[axis].to_numpy() for axis in "xy" if axis in given}
+    for axis in "xy":
+        points = getattr(scopes[0], axis)
+        if points and all(getattr(scope, axis) == points for scope in scopes):
+            coords[axis] = points
+    if "time" in given and given["time"].dtype.kind in "iuf":
+        start = given["time"].item() + (given["start"].item() if "start" in given else 0)
+        coords |= {"start": start} if start else {}
+    return coords

@@ -36,9 +36,17 @@ class Network(nn.Module):
         features = {name: values.to(self.device) for name, values in features.items()}
         return Condition(self.encoder(features), lead.to(self.device), features.get("periodic"))
 
+    def standardised(self, state: Tensor) -> Tensor:
+        return (state - self.offset[0]) / self.scale[0]
+
+    def restored(self, output: Tensor) -> Tensor:
+        return output * self.scale[1] + self.offset[1]
+
     def forward(self, state: Tensor, condition: Condition, backbone: Callable[..., Tensor] | None = None) -> Tensor:
-        standard = (state - self.offset[0]) / self.scale[0]
-        return (backbone or self.backbone)(standard, condition) * self.scale[1] + self.offset[1]
+        """Masked (NaN) cells enter as the training data's mean, and leave masked."""
+        masked = state.isnan()
+        output = (backbone or self.backbone)(self.standardised(state).masked_fill(masked, 0), condition)
+        return self.restored(output).masked_fill(masked, torch.nan)
 
     @torch.no_grad()
     def hop(self, states: Tensor, condition: Condition) -> Tensor:

@@ -1,7 +1,8 @@
 """What a model was trained on, and so what it may be asked."""
 
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,28 +13,41 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.text.reader import Reading
 
 MARGIN = 0.15  # of a range, on its own scale, beyond which a value is well outside it
+MAX_TRAJECTORIES = 100  # the furthest that even extrapolation goes
 HINTS = {"low": 0.15, "moderate": 0.5, "high": 0.85}
 REMEDY = "Pass extrapolate=True to try it anyway."
 
 
-def statistics(frames: np.ndarray) -> np.ndarray:
-    """The lowest and highest value, spread, roughness and asymmetry of (..., x, y, channel), as (..., 5, channel)."""
-    spread = frames.std((-3, -2), dtype=float)
-    steps = sum(np.square(np.diff(frames, axis=axis), dtype=float).mean((-3, -2)) for axis in (-3, -2))
-    roughness = np.sqrt(steps) / np.maximum(spread, 1e-30)
-    return np.stack([frames.min((-3, -2)), frames.max((-3, -2)), spread, roughness, asymmetry(frames)], -2)
+class Statistics(NamedTuple):
+    """Of a state; each is (channel,)."""
+
+    low: np.ndarray
+    high: np.ndarray
+    spread: np.ndarray  # the standard deviation
+    roughness: np.ndarray  # the RMS step between neighbours, in spreads
+    asymmetry: np.ndarray
 
 
-def asymmetry(frames: np.ndarray) -> np.ndarray:
+def statistics(state: np.ndarray) -> Statistics:
+    """Of the unmasked cells of (x, y, channel). A channel that has none gives NaN."""
+    cells = np.ma.masked_invalid(state.astype(float))
+    spread = cells.std((0, 1))
+    steps = sum(np.ma.filled(np.square(np.ma.diff(cells, axis=axis)).mean((0, 1)), 0) for axis in (0, 1))
+    parts = cells.min((0, 1)), cells.max((0, 1)), spread, np.sqrt(steps) / np.maximum(spread, 1e-30), asymmetry(state)
+    return Statistics(*(np.ma.filled(part, np.nan) for part in parts))
+
+
+def asymmetry(state: np.ndarray) -> np.ndarray:
     """The share of the squared slope that does not point at the best common centre: 0 for a round shape."""
-    planes = np.moveaxis(frames, -1, -3).astype(float)
-    along_x, along_y = np.gradient(planes, axis=(-2, -1))
+    planes = np.moveaxis(state, -1, 0).astype(float)
+    along_x, along_y = np.nan_to_num(np.gradient(planes, axis=(-2, -1)))
     x, y = (index - index.mean() for index in np.indices(planes.shape[-2:]))
 
     def total(field: np.ndarray) -> np.ndarray:
         return field.sum((-2, -1), keepdims=True)
 
-    xx, xy, yy, turn = total(along_x**2), total(along_x * along_y), total(along_y**2), along_x * y - along_y * x
+    xx, xy, yy = total(along_x**2), total(along_x * along_y), total(along_y**2)
+    turn = along_x * y - along_y * x
     first, second = total(along_x * turn), -total(along_y * turn)
     determinant = xx * yy - xy**2 + 1e-6 * (xx + yy) ** 2 + 1e-300  # a straight front has no centre
     x, y = x - (xy * first + xx * second) / determinant, y - (yy * first + xy * second) / determinant
@@ -45,10 +59,9 @@ def allowed(span: Range) -> Range:
     """A trained range with its margin."""
     if span.low == span.high:
         return Range(span.low - 0.02 * abs(span.low), span.high + 0.02 * abs(span.high), span.log)
-    low, high = span.at(-MARGIN), span.at(1 + MARGIN)
-    return Range(
-        max(low, span.low / 1.5) if span.low > 0 else low, min(high, span.high * 1.25) if span.log else high, span.log
-    )
+    low = max(span.at(-MARGIN), span.low / 1.5) if span.low > 0 else span.at(-MARGIN)
+    high = min(span.at(1 + MARGIN), span.high * 1.25) if span.log else span.at(1 + MARGIN)
+    return Range(low, high, span.log)
 
 
 @dataclass(frozen=True)
@@ -58,13 +71,11 @@ class Scope:
     entry: Entry
     horizon: float  # the length of a trajectory
     step: float  # the time between frames
-    least: list[list[float]]  # of `statistics`
+    least: list[list[float]]  # of each of the states' `Statistics`
     most: list[list[float]]
     x: list[float] | None
     y: list[float] | None
-
-    def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+    masked: bool = False  # whether any state had masked cells
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Scope:
@@ -94,47 +105,45 @@ class Scope:
 
     def check_values(self, values: Values) -> None:
         for name, span in self.entry.parameters.items():
-            if name in values and not allowed(span).low <= values[name] <= allowed(span).high:
+            if isinstance(values.get(name), Real) and not allowed(span).low <= values[name] <= allowed(span).high:
                 raise PdeTextError(
                     f"{name} {values[name]:g} is well outside the trained range, {span.low:.3g} to {span.high:.3g}. "
                     f"{REMEDY}"
                 )
 
     def check_state(self, state: np.ndarray) -> None:
-        low, high, spread, roughness, unround = statistics(state)
-        least, most = np.array(self.least), np.array(self.most)
-        slack = 0.25 * (most[1] - least[0]) + 1e-6 * abs(most[1])
-        if (outside := (low < least[0] - slack) | (high > most[1] + slack)).any():
+        own = statistics(state)
+        least, most = Statistics(*np.array(self.least)), Statistics(*np.array(self.most))
+        slack = 0.25 * (most.high - least.low) + 1e-6 * abs(most.high)
+        if (outside := (own.low < least.low - slack) | (own.high > most.high + slack)).any():
             i = outside.argmax()
             raise PdeTextError(
-                f"The state's amplitude, {low[i]:.3g} to {high[i]:.3g}, is well outside the trained range, "
-                f"{least[0, i]:.3g} to {most[1, i]:.3g}. {REMEDY}"
+                f"The state's amplitude, {own.low[i]:.3g} to {own.high[i]:.3g}, is well outside the trained range, "
+                f"{least.low[i]:.3g} to {most.high[i]:.3g}. {REMEDY}"
             )
-        if (outside := (spread < least[2] / 4) | (spread > 1.5 * most[2] + slack / 100)).any():
+        if (outside := (own.spread < least.spread / 4) | (own.spread > 1.5 * most.spread + slack / 100)).any():
             i = outside.argmax()
             raise PdeTextError(
-                f"The state's amplitude (standard deviation {spread[i]:.3g}) is well outside the trained range, "
-                f"{least[2, i]:.3g} to {most[2, i]:.3g}. {REMEDY}"
+                f"The state's amplitude (standard deviation {own.spread[i]:.3g}) is well outside the trained range, "
+                f"{least.spread[i]:.3g} to {most.spread[i]:.3g}. {REMEDY}"
             )
-        if (roughness > 2.5 * most[3] + 0.1).any():
+        if (own.roughness > 2.5 * most.roughness + 0.1).any():
             raise PdeTextError(f"The state is far rougher from cell to cell than any in training. Smooth it. {REMEDY}")
-        if (unround > 2 * most[4] + 0.05).any():
+        if (own.asymmetry > 2 * most.asymmetry + 0.05).any():
             raise PdeTextError(f"Every state in training was round about one centre, and this one is not. {REMEDY}")
 
-    def leads(self, times: np.ndarray, task: str, extrapolate: bool) -> np.ndarray:
-        """Times as fractions of a trajectory, if a model of this task can reach them."""
-        if times.max() > (limit := 100 * self.horizon):
-            raise PdeTextError(f"The time {times.max():g} is past the limit of {limit:g}, 100 trained trajectories.")
-        if times.max() > (1 + MARGIN) * self.horizon and not extrapolate:
-            raise PdeTextError(
-                f"The time {times.max():g} is well outside the trained range, 0 to {self.horizon:g}. {REMEDY}"
-            )
-        if task == "any_time":
-            return times / self.horizon
-        unit = self.step if task == "next_step" else self.horizon
-        if (off := abs(times / unit - np.round(times / unit)) > 1e-3).any():
-            raise PdeTextError(
-                f"This {task} model advances by {unit:g} at a time, so it cannot reach {times[off][0]:g}. "
-                "Ask for a multiple of that, or train with task='any_time'."
-            )
-        return np.round(times / unit) * unit / self.horizon
+    def check_finite(self, state: np.ndarray) -> None:
+        if np.isinf(state).any():
+            raise PdeTextError("The state holds infinite values.")
+        if np.isnan(state).any() and not self.masked:
+            raise PdeTextError("The state holds NaN or masked values, and this model was trained without masks.")
+
+    def check_time(self, time: float, extrapolate: bool) -> None:
+        if time > (limit := MAX_TRAJECTORIES * self.horizon):
+            raise PdeTextError(f"The time {time:g} is past the limit of {limit:g}, {MAX_TRAJECTORIES} trajectories.")
+        if time > (1 + MARGIN) * self.horizon and not extrapolate:
+            raise PdeTextError(f"The time {time:g} is well outside the trained range, 0 to {self.horizon:g}. {REMEDY}")
+
+    def flips(self) -> tuple[int, ...]:
+        """The axes along which the training data's coordinates fall, as they may in a model of format 1."""
+        return tuple(axis for axis, points in enumerate((self.x, self.y)) if points and points[0] > points[-1])

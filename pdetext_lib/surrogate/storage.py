@@ -1,4 +1,4 @@
-"""A model on disk: `config.json` rebuilds it, `model.safetensors` has its weights, `reader.safetensors` its reader."""
+"""Opening a stored model, of this format or an earlier one. `Surrogate.save` lists the files."""
 
 import json
 from pathlib import Path
@@ -6,97 +6,88 @@ from typing import Any
 
 import torch
 
-from pdetext_lib.errors import PdeTextError, check_choice
-from pdetext_lib.files import PARTIAL, as_path, holds_other_files, migrated, sole_use, write_whole, writing
+from pdetext_lib.digests import code_digest
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.files import as_path, migrated
 from pdetext_lib.models import BACKBONES
-from pdetext_lib.models.backbone import Layout
-from pdetext_lib.numerics.device import choose_device
-from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.models.modulated import Modulated
+from pdetext_lib.numerics.device import choose_device, default_device
+from pdetext_lib.surrogate.config import RETIRED, ModelConfig
+from pdetext_lib.surrogate.model import CONFIG, READER, SAMPLES, WEIGHTS, Surrogate
 from pdetext_lib.surrogate.network import Network
-from pdetext_lib.tensor_files import checksum, load_tensors, save_tensors
+from pdetext_lib.surrogate.provenance import FORMAT_1, Samples, classes_of, own_code
+from pdetext_lib.tensor_files import load_tensors
 from pdetext_lib.text.encoders import ENCODERS
-from pdetext_lib.text.encoders.encoder import Encoder
 from pdetext_lib.text.reader import Reader
-from pdetext_lib.workers import rank_count, ranks_in_turn
 
-FORMAT_VERSION = 2
-CONFIG, WEIGHTS, READER = "config.json", "model.safetensors", "reader.safetensors"
 SHIPPED = Path(__file__).parents[1] / "shipped"
 
 
-def load_model(path: str | Path | None = None, *, device: str | None = None) -> Surrogate:
-    """The model in a run's folder; without a path, the one that ships with the package."""
+def load_model(path: str | Path | None = None, *, device: str | None = None, check_code: bool = True) -> Surrogate:
+    """The model in a run's folder; without a path, the one that ships with the package.
+
+    One whose backbone or encoder is your own class, edited since, is refused unless `check_code` is False.
+    """
     folder = SHIPPED if path is None else as_path(path)
     config = stored_config(folder)
     if config is None:
         raise PdeTextError(f"{folder} holds no model: it has no {CONFIG} written by train or save.")
-    weights, notes = load_tensors(folder / WEIGHTS, "Restore it, or delete the folder and train again.")
-    try:
-        model = rebuilt(folder, config)
-        model.network.load_state_dict(weights)
-    except (KeyError, TypeError, RuntimeError) as error:
-        raise PdeTextError(f"{folder / CONFIG} does not describe the weights beside it: {error!r:.200}") from error
-    model.notes = notes
-    model.network.to(choose_device(device)).eval()
-    return model
+    if check_code:
+        _check_code(folder, config)
+    weights, notes = load_tensors(folder / WEIGHTS, "Restore it, or train again on another path.")
+    with default_device(choose_device(device)):
+        try:
+            network = _network(config, weights).to(choose_device()).eval()
+        except (KeyError, TypeError, RuntimeError) as error:
+            raise PdeTextError(f"{folder / CONFIG} does not describe the weights beside it: {error!r:.200}") from error
+        reader = Reader.load(folder / READER) if config.has_reader else None
+    recorded = FORMAT_1 not in config.digests or (folder / SAMPLES).exists()
+    samples = Samples.load(folder / SAMPLES) if recorded else None
+    return Surrogate(network, config, notes, reader, samples)
 
 
-def stored_config(folder: Path) -> dict[str, Any] | None:
+def stored_config(folder: Path) -> ModelConfig | None:
     if not (folder / CONFIG).is_file():
         return None
     try:
-        config = json.loads((folder / CONFIG).read_bytes())
-    except ValueError as error:
-        raise PdeTextError(f"{folder / CONFIG} is damaged: {error}") from error
-    if "pdetext_format" not in config:
-        return None
-    return migrated(folder, config, MIGRATIONS)
+        stored = json.loads((folder / CONFIG).read_bytes())
+        if "pdetext_format" not in stored:
+            return None
+        return ModelConfig.from_json(migrated(folder, stored, MIGRATIONS))
+    except (ValueError, KeyError, TypeError) as error:
+        raise PdeTextError(f"{folder / CONFIG} is damaged: {error!r}") from error
+
+
+def _check_code(folder: Path, config: ModelConfig) -> None:
+    for part, kind in classes_of(config.settings).items():
+        own = part in config.own_code or part in own_code(config.settings)
+        if own and part in config.digests and config.digests[part] != code_digest(kind):
+            raise PdeTextError(
+                f"The {part} ({kind.__name__}), or code that it uses, has changed since {folder} was trained. Restore "
+                "it, or train again on another path. If it still computes the same, pass check_code=False."
+            )
+
+
+def _network(config: ModelConfig, weights: dict[str, torch.Tensor]) -> Network:
+    with torch.random.fork_rng(devices=[]):
+        encoder = ENCODERS[config.settings.encoder](config.encoder)
+        backbone = BACKBONES[config.settings.model](config.layout, **config.sizes)
+    if FORMAT_1 in config.digests and isinstance(backbone, Modulated):
+        weights = {name.replace("backbone.think.", "backbone.to_context."): value for name, value in weights.items()}
+    network = Network(encoder, backbone, config.layout.channels)
+    network.load_state_dict(weights)
+    return network
 
 
 def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
-    if config["settings"]["model"] == "paper":
-        config["settings"]["model"] = "paper_v1"
+    settings = config["settings"]
+    if settings["model"] == "paper":
+        settings["model"] = RETIRED
+    config["requested_encoder"] = settings["encoder"]
+    settings["encoder"] = config.pop("encoder_kind")
+    config["digests"] = {FORMAT_1: settings.pop("data"), "starting model": settings.pop("start_from")}
+    config["own_code"] = []
     return config
 
 
 MIGRATIONS = {1: _from_format_1}
-
-
-def rebuilt(folder: Path, config: dict[str, Any]) -> Surrogate:
-    """The stored model's structure, with untrained weights."""
-    with torch.random.fork_rng(devices=[]):
-        encoder = ENCODERS[check_choice("encoder", config["encoder_kind"], ENCODERS)](config["encoder"])
-        network = build_network(config, encoder)
-    return Surrogate(network, config, own_reader=Reader.load(folder / READER) if config["has_reader"] else None)
-
-
-def build_network(config: dict[str, Any], encoder: Encoder) -> Network:
-    layout, kind = Layout(**config["layout"]), BACKBONES[check_choice("model", config["settings"]["model"], BACKBONES)]
-    return Network(encoder, kind(layout, **config["sizes"]), layout.channels)
-
-
-def save_structure(model: Surrogate, folder: Path) -> None:
-    write_whole(folder / CONFIG, json.dumps(model.config, indent=1).encode())
-    if model.own_reader:
-        with writing(folder / READER):
-            model.own_reader.save(folder / f"{PARTIAL}reader")
-            (folder / f"{PARTIAL}reader").replace(folder / READER)
-
-
-def save_copy(model: Surrogate, path: str | Path) -> None:
-    folder = as_path(path)
-    with ranks_in_turn(folder):
-        if rank_count() > 1 and _holds(folder, model):  # another process of this script saved it
-            return
-        if holds_other_files(folder):
-            raise PdeTextError(f"{folder} is not empty. Choose another path, or delete it.")
-        with sole_use(folder):
-            save_structure(model, folder)
-            save_tensors(folder / WEIGHTS, model.network.state_dict(), model.notes)
-
-
-def _holds(folder: Path, model: Surrogate) -> bool:
-    if not (folder / WEIGHTS).exists():
-        return False
-    weights, _ = load_tensors(folder / WEIGHTS)
-    return checksum(weights) == checksum(model.network.state_dict())

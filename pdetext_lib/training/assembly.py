@@ -2,33 +2,40 @@
 
 import copy
 import math
-from dataclasses import asdict
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.digests import code_digest
 from pdetext_lib.equations import BUILT_IN, describe_values
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.backbone import Layout
+from pdetext_lib.surrogate.config import ModelConfig, RunConfig
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import Network
-from pdetext_lib.surrogate.storage import FORMAT_VERSION, build_network
+from pdetext_lib.surrogate.provenance import classes_of, data_digests, own_code
+from pdetext_lib.tensor_files import checksum
 from pdetext_lib.text import hub
 from pdetext_lib.text.encoders import ENCODERS
-from pdetext_lib.text.encoders.encoder import Corpus, Encoder, check_texts
+from pdetext_lib.text.encoders.encoder import Corpus, check_texts
 from pdetext_lib.text.encoders.values import Parameters
 from pdetext_lib.text.reader import Reader, shipped_reader, train_reader
+from pdetext_lib.training.losses import pair_losses, size_for
 from pdetext_lib.training.survey import survey
 
+SIMILAR = 10  # data within this factor of a parent's in scale, and this many of its scales in offset, keep its units
+FURTHEST = 2  # from the middle of a parent's range, in its widths, that its encoding of a value still serves
 
-def assemble(data: Dataset, settings: dict[str, Any], parent: Surrogate | None) -> Surrogate:
+
+def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Surrogate:
     samples = data.split("train")
     scopes, offset, scale = survey(data, samples)
-    kind = settings["encoder"]
-    texts = data.descriptions(settings["detail"]) if ENCODERS[kind].needs_text else None
+    requested = settings.encoder
+    texts = data.descriptions(settings.detail) if ENCODERS[requested].needs_text else None
     corpus = Corpus(
         [texts[sample] for sample in samples] if texts else [],
         [data.rows[sample] for sample in samples],
@@ -36,43 +43,57 @@ def assemble(data: Dataset, settings: dict[str, Any], parent: Surrogate | None) 
     )
     check_texts(corpus.texts)
     built_in = is_built_in(data)
-    reader = _reader(data, corpus, settings, built_in) if kind == "numeric" else None
-    if kind == "numeric" and reader is None:
-        kind = "captions"
+    reader = _reader(data, corpus, settings, built_in) if requested == "numeric" else None
+    if requested == "numeric" and reader is None:
+        settings = replace(settings, encoder="captions")
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(settings["seed"])
-        kept = parent is not None and _encoder_carries_over(parent, kind, settings, corpus)
-        encoder: Encoder = (
-            copy.deepcopy(parent.network.encoder)
-            if parent and kept
-            else ENCODERS[kind].fit(corpus, settings["language_model"])
-        )
-        layout = Layout(*data.source.shape[2:], encoder.width, settings["task"])
-        sizes = dict(parent.config["sizes"] if parent else BACKBONES[settings["model"]].sizes(layout))
-        for name, size in settings["sizes"].items():
+        torch.default_generator.manual_seed(settings.seed)
+        kept = parent is not None and _encoder_carries_over(parent, settings, corpus)
+        if parent and kept:
+            encoder = copy.deepcopy(parent.network.encoder)
+        else:
+            encoder = ENCODERS[settings.encoder].fit(corpus, settings.language_model)  # type: ignore[arg-type]
+        layout = Layout(*data.source.shape[2:], encoder.width, settings.task)
+        sizes = dict(parent.config.sizes if parent else BACKBONES[settings.model].sizes(layout))
+        for name, size in settings.sizes.items():
             sizes[check_choice("size", name, sizes)] = size
-        config = {
-            "pdetext_format": FORMAT_VERSION,
-            "settings": settings,
-            "layout": asdict(layout),
-            "sizes": sizes,
-            "channels": list(data.channels),
-            "encoder_kind": kind,
-            "encoder": encoder.config,
-            "has_reader": reader is not None,
-            "built_in": built_in,
-            "definitions": data.definitions,
-            "scopes": {equation: scope.to_json() for equation, scope in scopes.items()},
-        }
         try:
-            network = build_network(config, encoder)
-        except (AssertionError, RuntimeError, TypeError, ValueError) as error:
-            raise PdeTextError(f"The sizes {sizes} do not make a {settings['model']} model: {error}") from error
+            network = Network(encoder, BACKBONES[settings.model](layout, **sizes), layout.channels)
+        except (AssertionError, ArithmeticError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            raise PdeTextError(f"The sizes {sizes} do not make a {settings.model} model: {error}") from error
     network.offset.copy_(torch.from_numpy(offset))
     network.scale.copy_(torch.from_numpy(scale))
     if parent:
         _inherit(network, parent.network, kept)
+    config = ModelConfig(
+        settings=settings,
+        requested_encoder=requested,
+        layout=layout,
+        sizes=sizes,
+        channels=list(data.channels),
+        encoder=encoder.config,
+        has_reader=reader is not None,
+        built_in=built_in,
+        definitions=data.definitions,
+        scopes=scopes,
+        digests={},
+        own_code=own_code(settings),
+    )
     return Surrogate(network, config, own_reader=reader)
+
+
+def run_digests(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> dict[str, str | None]:
+    """Of everything besides its settings that decides a run's result."""
+    detail = settings.detail if ENCODERS[settings.encoder].needs_text else None
+    start = checksum(parent.network.state_dict())[:16] if parent else None
+    return {**data_digests(data, detail), **code_digests(settings), "starting model": start}
+
+
+def code_digests(settings: RunConfig) -> dict[str, str]:
+    digests = {part: code_digest(kind) for part, kind in classes_of(settings).items()}
+    if settings.language_model and Path(settings.language_model).is_dir():
+        digests["language model's folder"] = code_digest(hub.revision(settings.language_model))
+    return digests | {"loss's code": code_digest(pair_losses, size_for(BACKBONES[settings.model]))}
 
 
 def is_built_in(data: Dataset) -> bool:
@@ -86,9 +107,9 @@ def is_built_in(data: Dataset) -> bool:
         return False
 
 
-def _reader(data: Dataset, corpus: Corpus, settings: dict[str, Any], built_in: bool) -> Reader | None:
+def _reader(data: Dataset, corpus: Corpus, settings: RunConfig, built_in: bool) -> Reader | None:
     """A reader that gets the training text right. Free captions on other equations have none."""
-    if set(corpus.schema) <= set(BUILT_IN) and settings["language_model"] == hub.MINILM:
+    if set(corpus.schema) <= set(BUILT_IN) and settings.language_model == hub.MINILM:
         knows = all(
             set(entry.parameters) <= set(BUILT_IN[name].entry.parameters) for name, entry in corpus.schema.items()
         )
@@ -100,8 +121,13 @@ def _reader(data: Dataset, corpus: Corpus, settings: dict[str, Any], built_in: b
             return shipped_reader()
     if data.captions is not None or data.describe_row is None:
         return None
-    options = {"rows": corpus.rows, "language_model": settings["language_model"], "seed": settings["seed"]}
-    reader = train_reader(corpus.schema, data.describe_row, **options)
+    reader = train_reader(
+        corpus.schema,
+        data.describe_row,
+        rows=corpus.rows,
+        language_model=str(settings.language_model),
+        seed=settings.seed,
+    )
     if fault := _misread(reader, corpus):
         raise PdeTextError(f"The reader could not learn these descriptions. {fault} Name each value in the sentence.")
     return reader
@@ -116,9 +142,9 @@ def _misread(reader: Reader, corpus: Corpus) -> str | None:
         for name, value in reading.values.items():
             truth = row.get(name, value)
             # A template may round its values.
+            slack = 1e-2 * _span(corpus, row, name)
             if value != truth and not (
-                isinstance(value, float)
-                and math.isclose(value, truth, rel_tol=0.5, abs_tol=1e-2 * _span(corpus, row, name))
+                isinstance(value, float) and math.isclose(value, truth, rel_tol=0.5, abs_tol=slack)
             ):
                 return f"In {reading.text!r}, it takes {name} for {value!r}, not {truth!r}."
     return None
@@ -129,9 +155,9 @@ def _span(corpus: Corpus, row: dict[str, Any], name: str) -> float:
     return span.high - span.low if span else 0
 
 
-def _encoder_carries_over(parent: Surrogate, kind: str, settings: dict[str, Any], corpus: Corpus) -> bool:
+def _encoder_carries_over(parent: Surrogate, settings: RunConfig, corpus: Corpus) -> bool:
     encoder = parent.network.encoder
-    if (parent.config["encoder_kind"], parent.settings["language_model"]) != (kind, settings["language_model"]):
+    if (parent.settings.encoder, parent.settings.language_model) != (settings.encoder, settings.language_model):
         return False
     if not isinstance(encoder, Parameters):
         try:
@@ -139,22 +165,24 @@ def _encoder_carries_over(parent: Surrogate, kind: str, settings: dict[str, Any]
         except PdeTextError:
             return False
         return True
-    return all(
-        name in encoder.schema
-        and set(entry.boundaries) <= set(encoder.schema[name].boundaries)
-        and set(entry.parameters) <= set(encoder.schema[name].parameters)
-        and all(
-            abs(encoder.ranges[key].fraction(end) - 0.5) < 2
-            for key, span in entry.parameters.items()
-            for end in (span.low, span.high)
-        )
-        for name, entry in corpus.schema.items()
-    )
+    for name, entry in corpus.schema.items():
+        known = encoder.schema.get(name)
+        if not (
+            known
+            and set(entry.boundaries) <= set(known.boundaries)
+            and entry.parameters.keys() <= known.parameters.keys()
+        ):
+            return False
+        for key, span in entry.parameters.items():
+            if any(abs(encoder.ranges[key].fraction(end) - 0.5) >= FURTHEST for end in (span.low, span.high)):
+                return False
+    return True
 
 
 def _inherit(network: Network, parent: Network, same_encoder: bool) -> None:
     """Take every weight that still means the same, and the parent's units if the data are of similar size."""
-    own, stale = network.backbone.state_dict(), () if same_encoder else network.backbone.text_inputs
+    own = network.backbone.state_dict()
+    stale = () if same_encoder else network.backbone.text_inputs
     fitting = {
         name: value
         for name, value in parent.backbone.state_dict().items()
@@ -163,8 +191,7 @@ def _inherit(network: Network, parent: Network, same_encoder: bool) -> None:
     network.backbone.load_state_dict(fitting, strict=False)
     if same_encoder and parent.scale.shape == network.scale.shape:
         offset, scale = parent.offset.cpu(), parent.scale.cpu()
-        if ((network.scale / scale).log().abs() < np.log(10)).all() and (
-            (network.offset - offset).abs() < 10 * scale
-        ).all():
+        similar_scale = (network.scale / scale).log().abs() < math.log(SIMILAR)
+        if (similar_scale & ((network.offset - offset).abs() < SIMILAR * scale)).all():
             network.offset.copy_(offset)
             network.scale.copy_(scale)

@@ -13,10 +13,6 @@ from pdetext_lib.surrogate.network import rows_of
 from pdetext_lib.text.encoders.encoder import Features
 from pdetext_lib.text.encoders.values import Parameters
 
-NEXT_STEP_SHARE = 0.2  # of `any_time` pairs; the rest have log-uniform leads
-FROM_START_SHARE = 0.15
-WHOLE_SHARE = 0.05
-
 
 class Batch(NamedTuple):
     before: Tensor
@@ -31,12 +27,10 @@ class Pairs:
         self.features, self.values = model.features_of(data, samples.tolist())
         equations = data.parameters["equation"].iloc[samples]
         self.horizons = equations.map(lambda name: model.scopes[name].horizon).to_numpy(float)
-        mix = model.settings["mix"]
-        weights = (
-            (equations.map(mix) / equations.map(equations.value_counts())).to_numpy(float)
-            if mix
-            else np.ones(len(samples))
-        )
+        mix = model.settings.mix
+        weights = np.ones(len(samples))
+        if mix:
+            weights = (equations.map(mix) / equations.map(equations.value_counts())).to_numpy(float)
         self.thresholds = np.cumsum(weights) / weights.sum()
 
     def draw(self, key: tuple[int, ...], places: range) -> Batch:
@@ -45,7 +39,8 @@ class Pairs:
         for place in places:
             rng = np.random.default_rng([*key, place])
             index = min(int(np.searchsorted(self.thresholds, rng.random())), len(self.samples) - 1)
-            sample, frames, row = self.samples[index], self._frames(rng), self.values[index]
+            sample, row = self.samples[index], self.values[index]
+            frames = self.model.task.pair(self.data.source.shape[1] - 1, rng.random(), rng)
             pair = self.data.frames(sample, frames)
             if self.augment:
                 row, pair = BUILT_IN[row["equation"]].symmetric(row, pair, rng)
@@ -60,11 +55,3 @@ class Pairs:
             torch.from_numpy(np.stack(pairs, 1, dtype=np.float32)).contiguous().to(self.model.network.device)
         )
         return Batch(before, after, torch.tensor(leads, dtype=torch.float32), features)
-
-    def _frames(self, rng: np.random.Generator) -> list[int]:
-        last, task, kind = self.data.source.shape[1] - 1, self.model.settings["task"], rng.random()
-        if task == "fixed_future" or (task == "any_time" and kind < WHOLE_SHARE):
-            return [0, last]
-        gap = 1 if task == "next_step" or kind > 1 - NEXT_STEP_SHARE else int((last + 1) ** rng.random())
-        start = 0 if task == "any_time" and rng.random() < FROM_START_SHARE else int(rng.integers(last - gap + 1))
-        return [start, start + gap]

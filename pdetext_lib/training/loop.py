@@ -4,21 +4,21 @@ import math
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import pandas as pd
 import torch
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from pdetext_lib.errors import PdeTextError
+from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.numerics.device import compiled, fast_dtype
-from pdetext_lib.surrogate.model import Surrogate
-from pdetext_lib.surrogate.storage import WEIGHTS
+from pdetext_lib.surrogate.model import WEIGHTS, Surrogate
 from pdetext_lib.tensor_files import load_tensors, save_tensors
 from pdetext_lib.training.batches import Batch, Pairs
-from pdetext_lib.training.losses import pair_losses
+from pdetext_lib.training.losses import pair_losses, size_for
 from pdetext_lib.training.optimizers import OPTIMIZERS
 from pdetext_lib.training.ranks import Ranks
 
@@ -27,6 +27,26 @@ CHECKPOINT_SECONDS = 60
 VALIDATIONS = 20
 WORTH_COMPILING = 40_000 * 64 * 64  # grid points trained on
 DIVERGED = 1e4  # times the untrained loss
+MAX_GRADIENT = 1.0
+# On data other than the suites, no pair's error is divided by less than this share of the median size, so that a
+# field that has faded or stands still cannot outweigh the rest.
+LEAST_SHARE = 0.25
+
+
+class Validation(NamedTuple):
+    step: int
+    train: float | None  # the mean loss since the last validation
+    validation: float
+    seconds: float
+
+
+@dataclass
+class Progress:
+    step: int = 0
+    best_step: int = 0
+    seconds: float = 0.0
+    losses: list[float] = field(default_factory=list)  # since the last validation
+    history: list[Validation] = field(default_factory=list)
 
 
 class Run:
@@ -35,43 +55,47 @@ class Run:
     def __init__(self, model: Surrogate, training: Pairs, validation: Pairs, folder: Path | None, ranks: Ranks) -> None:
         self.model, self.network, self.settings = model, model.network, model.settings
         self.training, self.folder, self.ranks = training, folder, ranks
-        self.precision = fast_dtype(ranks.device) if self.settings["mixed_precision"] else torch.float32
-        kind = OPTIMIZERS[self.network.backbone.optimizer]
-        self.optimizer = kind(self.network, self.settings["learning_rate"], self.precision)
-        pairs, points = self.settings["steps"] * self.settings["batch_size"], model.shape[0] * model.shape[1]
+        self.precision = fast_dtype(ranks.device) if self.settings.mixed_precision else torch.float32
+        kind = OPTIMIZERS[check_choice("optimizer", self.network.backbone.optimizer, OPTIMIZERS)]
+        self.optimizer = kind(self.network, self.settings.rate, self.precision)
+        pairs = self.settings.steps * self.settings.batch_size
+        points = model.shape[0] * model.shape[1]
         self.backbone = compiled(self.network.backbone, dynamic=False) if pairs * points >= WORTH_COMPILING else None
         count = max(8, min(max(pairs // 100, 32), 4 * len(validation.samples), 2**22 // points))
         self.held_out = validation.draw((0, 1), range(count))
+        self.floor = 0.0
+        if not model.config.built_in:
+            probe = training.draw((0, 2), range(count))
+            sizes = size_for(self.network.backbone)(self.network, probe.before, probe.after)
+            self.floor = LEAST_SHARE * sizes.median().item()
         self.best: dict[str, Tensor] = {}
-        self.state: dict[str, Any] = {"step": 0, "best_step": 0, "losses": [], "history": [], "seconds": 0.0}
+        self.state = Progress()
         if folder and (folder / CHECKPOINT).exists():
             self._resume(folder / CHECKPOINT)
 
     def finish(self, progress: bool, watch: Callable[[pd.DataFrame], None] | None) -> None:
-        steps, seed, places = (
-            self.settings["steps"],
-            self.settings["seed"],
-            self.ranks.share(self.settings["batch_size"]),
-        )
+        steps, seed, state = self.settings.steps, self.settings.seed, self.state
+        places = self.ranks.share(self.settings.batch_size)
         interval = max(1, min(10, steps // 2), steps // VALIDATIONS)
-        if not self.state["history"]:
+        if not state.history:
             self.validate()
         saved = last = time.monotonic()
-        hidden = not (progress and self.ranks.first)
-        with (
-            tqdm(total=steps, initial=self.state["step"], desc="Training", disable=hidden) as bar,
-            ThreadPoolExecutor(1) as ahead,
-        ):
-            coming = ahead.submit(self.training.draw, (seed, 0, self.state["step"]), places)
-            for step in range(self.state["step"], steps):
-                batch, coming = coming.result(), ahead.submit(self.training.draw, (seed, 0, step + 1), places)
-                loss = self.step(batch, (step + 0.5) / steps)
-                self.state["losses"].append(loss)
-                self.state["step"], now = step + 1, time.monotonic()
-                self.state["seconds"], last = self.state["seconds"] + now - last, now
+        bar = tqdm(total=steps, initial=state.step, desc="Training", disable=not (progress and self.ranks.first))
+        with bar, ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(self.training.draw, (seed, 0, state.step), places)
+            while state.step < steps:
+                batch = coming.result()
+                coming = ahead.submit(self.training.draw, (seed, 0, state.step + 1), places)
+                loss = self.step(batch, (state.step + 0.5) / steps)
+                now = time.monotonic()
+                state.losses.append(loss)
+                state.step += 1
+                state.seconds += now - last
+                last = now
                 bar.set_postfix(loss=f"{loss:.3g}", refresh=False)
                 bar.update()
-                if due := (step + 1) % interval == 0 or step + 1 == steps:
+                due = state.step % interval == 0 or state.step == steps
+                if due:
                     self.validate()
                 if due or now - saved > CHECKPOINT_SECONDS:
                     self._checkpoint()
@@ -85,26 +109,24 @@ class Run:
     def step(self, batch: Batch, progress: float) -> float:
         self.network.train().zero_grad()
         with torch.random.fork_rng(devices=[]):  # for encoders that mask at random
-            torch.default_generator.manual_seed(hash((self.settings["seed"], self.state["step"])) % 2**63)
+            torch.default_generator.manual_seed(hash((self.settings.seed, self.state.step)) % 2**63)
             condition = self.network.condition(batch.features, batch.lead)
             extra = self.network.encoder.auxiliary_loss(batch.features)
         with torch.autocast(self.ranks.device.type, self.precision, self.precision != torch.float32):
             predicted = self.network(batch.before, condition, self.backbone)
-        loss = pair_losses(self.network, predicted, batch.before, batch.after).sum() / self.settings["batch_size"]
+        losses = pair_losses(self.network, predicted, batch.before, batch.after, self.floor)
+        loss = losses.sum() / self.settings.batch_size
         (loss + extra / self.ranks.count).backward()
         weights = [weight for weight in self.optimizer.parameters.values() if weight.grad is not None]
         self.ranks.add_up([loss.detach(), *(weight.grad for weight in weights)])  # type: ignore[list-item]
-        gradient = torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True)
+        gradient = torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT)
         value, size = torch.stack([loss.detach(), gradient]).tolist()
-        if not (math.isfinite(size) and value < DIVERGED * max(self.state["history"][0][2], 1)):
-            kept = (
-                f" The best weights, from step {self.state['best_step']}, are kept in {self.folder}."
-                if self.folder
-                else ""
-            )
+        if not (math.isfinite(size) and value < DIVERGED * max(self.state.history[0].validation, 1)):
+            kept = f" The best weights, from step {self.state.best_step}, are kept in {self.folder}."
             raise PdeTextError(
-                f"Training diverged at step {self.state['step'] + 1}: the loss is {value:.3g} and its gradient "
-                f"{size:.3g}.{kept} Try a learning_rate below {self.settings['learning_rate']:g}, in another folder."
+                f"Training diverged at step {self.state.step + 1}: the loss is {value:.3g} and its gradient "
+                f"{size:.3g}.{kept if self.folder else ''} Try a learning_rate below {self.settings.rate:g}, "
+                "in another folder."
             )
         self.optimizer.step(progress)
         return value
@@ -113,35 +135,35 @@ class Run:
     def validate(self) -> None:
         before, after, lead, features = self.held_out
         predicted = self.network.eval().hop(before, self.network.condition(features, lead))
-        loss, recent = pair_losses(self.network, predicted, before, after).mean().item(), self.state["losses"]
-        improved = not self.best or loss < min(row[2] for row in self.state["history"])
-        self.state["history"].append(
-            [self.state["step"], sum(recent) / len(recent) if recent else None, loss, self.state["seconds"]]
-        )
-        self.state["losses"] = []
+        loss = pair_losses(self.network, predicted, before, after, self.floor).mean().item()
+        improved = not self.best or loss < min(row.validation for row in self.state.history)
+        recent = sum(self.state.losses) / len(self.state.losses) if self.state.losses else None
+        self.state.history.append(Validation(self.state.step, recent, loss, self.state.seconds))
+        self.state.losses = []
         if improved:
             self.best = {name: value.clone() for name, value in self.network.state_dict().items()}
-            self.state["best_step"] = self.state["step"]
+            self.state.best_step = self.state.step
         self.model.notes = self._notes()
         if improved and self.folder and self.ranks.first:
             save_tensors(self.folder / WEIGHTS, self.best, self.model.notes)
 
     def _notes(self) -> dict:
-        return {"step": self.state["best_step"], "history": self.state["history"]}
+        return {"step": self.state.best_step, "history": self.state.history}
 
     def _checkpoint(self) -> None:
         if self.folder and self.ranks.first:
             parts = {"weights": self.network.state_dict(), "best": self.best, "optimizer": self.optimizer.state()}
             flat = {f"{part}:{name}": value for part, tensors in parts.items() for name, value in tensors.items()}
-            save_tensors(self.folder / CHECKPOINT, flat, self.state)
+            save_tensors(self.folder / CHECKPOINT, flat, asdict(self.state))
 
     def _resume(self, path: Path) -> None:
-        flat, self.state = load_tensors(
-            path, f"Delete it to train from the start; {WEIGHTS} has the best weights so far."
-        )
-        weights, self.best, optimizer = (
-            {key.partition(":")[2]: value for key, value in flat.items() if key.startswith(f"{part}:")}
-            for part in ("weights", "best", "optimizer")
-        )
-        self.network.load_state_dict(weights)
-        self.optimizer.restore(optimizer)
+        flat, state = load_tensors(path, f"Delete it to train from the start; {WEIGHTS} has the best weights so far.")
+        self.state = Progress(**state)
+        self.state.history = [Validation(*row) for row in self.state.history]
+        parts: dict[str, dict[str, Tensor]] = {"weights": {}, "best": {}, "optimizer": {}}
+        for key, value in flat.items():
+            part, _, name = key.partition(":")
+            parts[part][name] = value
+        self.best = parts["best"]
+        self.network.load_state_dict(parts["weights"])
+        self.optimizer.restore(parts["optimizer"])

@@ -3,29 +3,37 @@
 import math
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-MIN_MATRIX = 24  # rows and columns from which a weight counts as a hidden matrix
+from pdetext_lib.surrogate.network import Network
+
+BETAS = (0.9, 0.99)
+RISE, FIRST_RATE = 0.3, 0.04  # of the run and of the peak rate, as in torch's OneCycleLR
+WARM_UP = 0.02  # of a run with Muon
+ADAM_RMS = 0.2  # Muon's updates are scaled to Adam's typical size (Liu et al., arXiv 2502.16982)
+WEIGHT_DECAY = 0.1
 MOMENTUM = 0.95
 
 
 class Adam:
     """The paper's: Adam on a one-cycle schedule."""
 
-    def __init__(self, network: nn.Module, learning_rate: float, precision: torch.dtype) -> None:
+    def __init__(self, network: Network, learning_rate: float, precision: torch.dtype) -> None:
         self.learning_rate, self.precision = learning_rate, precision
         self.parameters = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-        self.matrices = {name: weight for name, weight in self.parameters.items() if self.is_hidden(name, weight)}
+        hidden = set(self.orthogonalised(network))
+        self.matrices = {name: weight for name, weight in self.parameters.items() if weight in hidden}
         self.momenta = {name: torch.zeros_like(weight) for name, weight in self.matrices.items()}
         rest = [weight for name, weight in self.parameters.items() if name not in self.matrices]
-        self.adam = torch.optim.Adam(rest, betas=(0.9, 0.99), fused=not any(weight.is_complex() for weight in rest))
+        self.adam = torch.optim.Adam(rest, betas=BETAS, fused=not any(weight.is_complex() for weight in rest))
 
-    def is_hidden(self, name: str, weight: Tensor) -> bool:
-        return False
+    def orthogonalised(self, network: Network) -> list[Tensor]:
+        return []
 
     def schedule(self, progress: float) -> float:
-        phase = progress / 0.3 if progress < 0.3 else (1 - progress) / 0.7
-        return (floor := 0.04 if progress < 0.3 else 0) + (1 - floor) * (1 - math.cos(math.pi * phase)) / 2
+        if progress < RISE:
+            return FIRST_RATE + (1 - FIRST_RATE) * (1 - math.cos(math.pi * (progress / RISE))) / 2
+        return (1 - math.cos(math.pi * ((1 - progress) / (1 - RISE)))) / 2
 
     def step(self, progress: float) -> None:
         self.adam.param_groups[0]["lr"] = self.learning_rate * self.schedule(progress)
@@ -53,14 +61,11 @@ class Muon(Adam):
     torch's own Muon always works in bfloat16, which is many times slower on a CPU that lacks it.
     """
 
-    WEIGHT_DECAY = 0.1
-
-    def is_hidden(self, name: str, weight: Tensor) -> bool:
-        edge = any(part in name for part in ("encoder.", "from_", "head", "modulation", "gain", "uniform"))
-        return weight.ndim == 2 and min(weight.shape) >= MIN_MATRIX and not edge
+    def orthogonalised(self, network: Network) -> list[Tensor]:
+        return network.backbone.hidden_matrices()
 
     def schedule(self, progress: float) -> float:
-        return min(progress / 0.02, (1 - progress) / 0.98)
+        return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
 
     @torch.no_grad()
     def step(self, progress: float) -> None:
@@ -71,7 +76,8 @@ class Muon(Adam):
             if weight.grad is not None:
                 direction = weight.grad.lerp(self.momenta[name].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
                 update = _orthogonalised(direction.to(self.precision))
-                weight.mul_(1 - rate * self.WEIGHT_DECAY).add_(update, alpha=-0.2 * rate * math.sqrt(max(weight.shape)))
+                weight.mul_(1 - rate * WEIGHT_DECAY)
+                weight.add_(update, alpha=-ADAM_RMS * rate * math.sqrt(max(weight.shape)))
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:

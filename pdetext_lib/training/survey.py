@@ -1,5 +1,6 @@
 """What the training split covers: its equations, ranges, times and scale."""
 
+import math
 from numbers import Real
 
 import numpy as np
@@ -9,40 +10,50 @@ from pdetext_lib.equations import BUILT_IN, domain_of
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.schema import Entry
 from pdetext_lib.equations.system import Values
-from pdetext_lib.surrogate.scope import Scope, statistics
+from pdetext_lib.surrogate.scope import Scope, Statistics, statistics
 
 SURVEYED = 2000  # trajectories of each equation whose fields are read
+BETWEEN_SHARE = 0.01  # of the variance between the states' means that counts toward the scale
+FLAT = 1e-7  # a spread this small beside the offset is rounding
 
 
 def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.ndarray, np.ndarray]:
-    """Each equation's scope, and the fields' offset and scale as (input or output, channel)."""
+    """Each equation's scope, and the unmasked cells' offset and scale as (input or output, channel)."""
     last = data.source.shape[1] - 1
     probes = [0] if data.paired else sorted({0, last // 4, last})
-    equations, scopes, moments = data.parameters["equation"].to_numpy()[samples], {}, []
+    equations = data.parameters["equation"].to_numpy()[samples]
+    scopes, means, variances = {}, [], []
     for equation in dict.fromkeys(equations):
-        own, seen = samples[equations == equation], []
-        for sample in own[:: -(-len(own) // SURVEYED)]:
+        own = samples[equations == equation]
+        seen: list[Statistics] = []
+        masked = False
+        for sample in own[:: math.ceil(len(own) / SURVEYED)]:
             frames = data.frames(sample, [*probes, last]).astype(float)
-            seen.append(statistics(frames[:-1]))
-            moments.append([frames[[0, -1]].mean((1, 2)), frames[[0, -1]].var((1, 2))])
+            seen += map(statistics, frames[:-1])
+            ends = np.ma.masked_invalid(frames[[0, -1]])
+            means.append(ends.mean((1, 2)))
+            variances.append(ends.var((1, 2)))
+            masked = masked or bool(np.isnan(frames).any())
         times = data.times[own]
+        x, y = axes_of(data, equation)
         scopes[equation] = Scope(
-            _entry(data, equation, [data.rows[sample] for sample in own]),
-            float((times[:, -1] - times[:, 0]).max()),
-            float(times[0, -1] - times[0, 0]) / last,
-            np.min(seen, (0, 1)).tolist(),
-            np.max(seen, (0, 1)).tolist(),
-            *_axes(data, equation),
+            entry=_entry(data, equation, [data.rows[sample] for sample in own]),
+            horizon=float((times[:, -1] - times[:, 0]).max()),
+            step=float(times[0, -1] - times[0, 0]) / last,
+            least=np.fmin.reduce(seen).tolist(),
+            most=np.fmax.reduce(seen).tolist(),
+            x=x,
+            y=y,
+            masked=masked,
         )
-    means, variances = np.moveaxis(np.array(moments), 1, 0)
     pooled = 0 if data.paired else (0, 1)
-    offset = means.mean(pooled)
-    scale = np.sqrt(variances.mean(pooled) + 0.01 * means.var(pooled))
-    scale = np.where(scale > 1e-7 * abs(offset), scale, np.where(offset, abs(offset), 1))
-    return scopes, *(np.broadcast_to(part, means.shape[1:]).copy() for part in (offset, scale))  # type: ignore[return-value]
+    offset = np.ma.stack(means).mean(pooled).filled(0)
+    scale = np.sqrt(np.ma.stack(variances).mean(pooled) + BETWEEN_SHARE * np.ma.stack(means).var(pooled)).filled(0)
+    scale = np.where(scale > FLAT * abs(offset), scale, np.where(offset, abs(offset), 1))
+    return scopes, np.ones_like(means[0].data) * offset, np.ones_like(means[0].data) * scale
 
 
-def _axes(data: Dataset, equation: str) -> list[list[float] | None]:
+def axes_of(data: Dataset, equation: str) -> list[list[float] | None]:
     if data.x is None and (equation in BUILT_IN or equation in data.definitions):
         return [domain_of(equation, data.definitions).axis(size).tolist() for size in data.source.shape[2:4]]
     return [None if axis is None else axis.tolist() for axis in (data.x, data.y)]
@@ -55,9 +66,8 @@ def _entry(data: Dataset, equation: str, rows: list[Values]) -> Entry:
     ranges = {}
     for name in dict.fromkeys(name for row in rows for name in row):
         having = [row for row in rows if name in row]
-        if all(isinstance(row[name], Real) and not isinstance(row[name], bool) for row in having) and _stated(
-            data, having[0], name
-        ):
+        numeric = all(isinstance(row[name], Real) and not isinstance(row[name], bool) for row in having)
+        if numeric and _stated(data, having[0], name):
             ranges[name] = _range([row[name] for row in having], declared.get(name))
     boundaries = {row["boundary"] for row in rows if "boundary" in row}
     return Entry(dict(sorted(ranges.items())), tuple(sorted(boundaries, key=lambda kind: (kind != "periodic", kind))))

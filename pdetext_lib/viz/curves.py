@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 COLUMNS = 4
-METRICS = {"relative_l2": "relative L2", "accumulated_mse": "summed MSE"}
+METRICS = {"relative_l2": "relative L2", "accumulated_mse": "summed MSE", "spread_error": "spread error"}
 
 
 def plot_loss(models: Surrogate | Mapping[str, Surrogate]) -> Figure:
@@ -56,7 +56,10 @@ def plot_rollout(errors: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Figure:
         _line(
             figure, longest["step"], longest["persistence"], "persistence", {"color": BASELINE, "dash": "dash"}, panel
         )
-    figure.update_xaxes(title="step").update_yaxes(title="mean squared error", col=1)
+    metrics = {metric for table in tables.values() for metric in table.get("metric", ["mse"])}
+    if len(metrics) > 1:
+        raise PdeTextError(f"The tables are in different metrics, {sorted(metrics)}. Score them with one metric=.")
+    figure.update_xaxes(title="step").update_yaxes(title=METRICS.get(metrics.pop(), "mean squared error"), col=1)
     return figure.update_yaxes(type="log")
 
 

@@ -6,17 +6,20 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 import xarray as xr
 
 from pdetext_lib.errors import PdeTextError, check_count
-from pdetext_lib.viz.panels import Panel, error_title, grid, limits_of
+from pdetext_lib.labels import Labels, in_seconds, real_array, tidied
+from pdetext_lib.viz.panels import Panel, error_title, limits_of, panel_figure
 from pdetext_lib.viz.style import escape, graph_objects, wrapped
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-FRAMES, MAX_PANELS, COLUMNS = 26, 24, 3
+FRAMES = 26
+MAX_PANELS = 24
+COLUMNS = 3
+SAME_TIME = 1e-5  # relative
 MAX_CHANNELS = 4  # a plain 3D array whose last axis is this short is (x, y, channel)
 Rows = Sequence[Sequence[Panel | None]]
 
@@ -54,9 +57,12 @@ def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, f
     named = predictions if isinstance(predictions, Mapping) else {"Prediction": predictions}
     if not named:
         raise PdeTextError("The dict of predictions is empty.")
-    fields = {name: _labelled(field) for name, field in named.items()}
-    first = next(iter(fields.values()))
-    truth = _at_times_of(_labelled(truth), first)
+    truth = _labelled(truth)
+    axes = [truth[axis].to_numpy() if axis in truth.coords else None for axis in "xy"]
+    channel_names = [name for name in np.ravel(truth.coords.get("channel", [])).tolist() if isinstance(name, str)]
+    labels = Labels(axes[0], axes[1], channel_names)
+    fields = {name: labels.align(_labelled(field), "the truth") for name, field in named.items()}
+    truth = _at_times_of(truth, next(iter(fields.values())))
     for name, field in fields.items():
         if field.sizes != truth.sizes or not set(field.dims) <= {"time", "x", "y", "channel"}:
             raise PdeTextError(
@@ -64,7 +70,11 @@ def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, f
                 "They must be the same, and among time, x, y and channel."
             )
         if not _in_step(field, truth):
-            raise PdeTextError(f"{name} is at other times than the truth. Predict them all at the same times.")
+            raise PdeTextError(
+                f"{name} is at other times than the truth: {_time_label(field.time.values.flat[-1])}, not "
+                f"{_time_label(truth.time.values.flat[-1])}. Predict at the truth's times, or compare them anyway "
+                "after .drop_vars('time')."
+            )
     channels = range(truth.sizes["channel"]) if "channel" in truth.dims else [None]
     _check_panels(len(fields) * len(channels))
     truth = _some_frames(truth, frames).compute()
@@ -94,25 +104,24 @@ def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, f
 
 def _labelled(field: Any) -> xr.DataArray:
     """A user's field as (..., x, y[, channel]), still lazy if it was."""
+    if isinstance(field, xr.Dataset):
+        field = field.to_dataarray("channel")
     if not isinstance(field, xr.DataArray):
-        try:
-            values = np.asarray(field.detach().cpu() if isinstance(field, torch.Tensor) else field)
-        except ValueError as error:
-            raise PdeTextError("The field's rows differ in length; it must be a rectangular array.") from error
+        values = real_array(field)
         if not 2 <= values.ndim <= 4:
             raise PdeTextError(
                 f"Expected a field, ([time,] x, y[, channel]), not {type(field).__name__} of shape {values.shape}."
             )
         channel = values.ndim == 4 or (values.ndim == 3 and values.shape[2] <= MAX_CHANNELS)
         field = xr.DataArray(values, dims=("time", "x", "y", "channel")[: 3 + channel][-values.ndim :])
-    if not {"x", "y"} <= set(field.dims):
-        raise PdeTextError(f"The field needs axes named x and y, but has {field.dims}. Rename them with .rename.")
+    field = tidied(field)
     if field.dtype.kind not in "biuf" or not field.size:
         raise PdeTextError(f"The field must hold real numbers, but is {field.dtype} of shape {field.shape}.")
     if field.sizes.get("channel") == 1:
         field = field.isel(channel=0, drop=True)
-    counted = {dim: np.arange(field.sizes[dim]) for dim in "xy" if dim not in field.coords}
-    return field.assign_coords(counted).transpose(..., "x", "y", "channel", missing_dims="ignore")
+    if "time" in field.coords and field.time.dtype.kind == "m":
+        field = field.assign_coords(time=(field.time.dims, in_seconds(field.time)))
+    return field
 
 
 def _check_panels(count: int) -> None:
@@ -120,21 +129,45 @@ def _check_panels(count: int) -> None:
         raise PdeTextError(f"That is {count} fields to draw, and the limit is {MAX_PANELS}. Choose some with .isel.")
 
 
-def _in_step(one: xr.DataArray, other: xr.DataArray) -> bool:
-    """Equal times, up to a shift: a prediction counts from its own initial state."""
-    if one.sizes.get("time") != other.sizes.get("time"):
+def _in_step(prediction: xr.DataArray, truth: xr.DataArray) -> bool:
+    """Whether they are at the same times. A prediction counts from its own initial state."""
+    if prediction.sizes.get("time") != truth.sizes.get("time"):
         return False
-    timed = "time" in one.coords and "time" in other.coords
-    return not timed or np.ptp(one.time.values - other.time.values) <= 1e-4 * np.ptp(one.time.values)
+    if "time" not in prediction.coords or "time" not in truth.coords:
+        return True
+    own, true = prediction.time.values, truth.time.values
+    if _is_dated(prediction) and _is_dated(truth):
+        return bool(np.all(own == true))
+    if _is_dated(prediction) or (_is_dated(truth) and not true.ndim):
+        return False
+    true = in_seconds(true)
+    starts = [0, float(prediction.coords.get("start", 0))]
+    if own.ndim and own[0] == 0:
+        starts.append(true[0])
+    return any(np.allclose(own + start, true, rtol=0, atol=SAME_TIME * abs(true).max()) for start in starts)
 
 
 def _at_times_of(truth: xr.DataArray, prediction: xr.DataArray) -> xr.DataArray:
-    if "time" not in truth.indexes or "time" not in prediction.coords or _in_step(truth, prediction):
+    if "time" not in truth.indexes or "time" not in prediction.coords or _in_step(prediction, truth):
         return truth
     try:
-        return truth.sel(time=prediction.time.values, method="nearest", tolerance=1e-5 * np.ptp(truth.time.values))
-    except KeyError as error:
+        if _is_dated(prediction):
+            return truth.sel(time=prediction.time.values)
+        truth = truth.assign_coords(time=in_seconds(truth.time)).sortby("time")
+        wanted = prediction.time.values + float(prediction.coords.get("start", 0))
+        return truth.sel(time=wanted, method="nearest", tolerance=SAME_TIME * abs(truth.time.values).max())
+    except (KeyError, TypeError) as error:
         raise PdeTextError("The truth has no frame at some of the prediction's times. Solve with times=.") from error
+
+
+def _is_dated(field: xr.DataArray) -> bool:
+    return field.time.dtype.kind not in "iuf"
+
+
+def _time_label(time: Any) -> str:
+    if isinstance(time, np.datetime64):
+        return str(np.datetime_as_string(time, "auto"))
+    return f"{time:.4g}" if isinstance(time, np.number) else str(time)
 
 
 def _some_frames(field: xr.DataArray, frames: int) -> xr.DataArray:
@@ -154,7 +187,7 @@ def _channel(field: xr.DataArray, index: int | None) -> xr.DataArray:
 
 
 def _panel(title: str, field: xr.DataArray, limits: tuple[float, float], **options: Any) -> Panel:
-    return Panel(title, field.values.astype(float), field.x.values, field.y.values, limits, **options)
+    return Panel(title, field.values.astype(float), field["x"].values, field["y"].values, limits, **options)
 
 
 def _name(field: xr.DataArray, dims: Sequence[Any]) -> str:
@@ -172,7 +205,7 @@ def _described(field: xr.DataArray) -> str:
     words = {name: phrase(name, value) for name, value in values.items()}
     stated = [text for name, text in words.items() if name not in assumed]
     if "time" in field.coords and "time" not in field.dims:
-        stated.append(f"t = {field.time.item():.4g}")
+        stated.append(f"t = {_time_label(field.time.values[()])}")
     guessed = ", ".join(text for name, text in words.items() if name in assumed)
     return ", ".join(stated) + (f"; assumed: {guessed}" if guessed else "")
 
@@ -186,7 +219,7 @@ def phrase(name: str, value: Any) -> str:
 
 def _figure(rows: Callable[[int], Rows], field: xr.DataArray, title: str) -> Figure:
     count = field.sizes.get("time", 1)
-    stills = [grid(rows(frame), str(title), footer=84 * ("time" in field.dims)) for frame in range(count)]
+    stills = [panel_figure(rows(frame), str(title), footer=84 * ("time" in field.dims)) for frame in range(count)]
     figure = stills[-1]
     if "time" in field.dims:
         frames = [
@@ -206,7 +239,7 @@ def _controls(field: xr.DataArray) -> dict[str, Any]:
     timed = "time" in field.coords
     at_once = {"mode": "immediate", "frame": {"duration": 100, "redraw": True}, "transition": {"duration": 0}}
     steps = [
-        {"label": escape(f"{time:.4g}"), "method": "animate", "args": [[str(index)], at_once]}
+        {"label": escape(_time_label(time)), "method": "animate", "args": [[str(index)], at_once]}
         for index, time in enumerate(field["time" if timed else "frame"].values)
     ]
     buttons = [
@@ -214,17 +247,9 @@ def _controls(field: xr.DataArray) -> dict[str, Any]:
         {"label": "Stop", "method": "animate", "args": [[None], at_once]},
     ]
     below = {"x": 0, "y": 0, "xanchor": "left", "yanchor": "top"}
+    menu = {"type": "buttons", "direction": "left", "buttons": buttons, "showactive": False, "pad": {"l": 8, "t": 12}}
     slider = {"steps": steps, "active": len(steps) - 1, "pad": {"l": 140, "r": 30}, "ticklen": 3, "minorticklen": 0}
     return {
         "sliders": [below | slider | {"currentvalue": {"prefix": "t = " if timed else "frame ", "offset": 4}}],
-        "updatemenus": [
-            below
-            | {
-                "type": "buttons",
-                "direction": "left",
-                "buttons": buttons,
-                "showactive": False,
-                "pad": {"l": 8, "t": 12},
-            }
-        ],
+        "updatemenus": [below | menu],
     }

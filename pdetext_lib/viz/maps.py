@@ -23,7 +23,7 @@ def plot_map(chart: EmbeddingMap, colour_by: str = "equation", typed: Sequence[s
     """Coloured by any column of the data's parameters, with each sentence on hover and a star for each typed one."""
     points, settings = chart.points, chart.embeddings.model.settings
     values = points[check_choice("column to colour by", colour_by, list(chart.embeddings.parameters))]
-    figure = new_figure(f"{settings['encoder']}, detail {settings['detail'] or 'equation'}")
+    figure = new_figure(f"{settings.encoder}, detail {settings.detail or 'equation'}")
 
     def draw(rows: pd.DataFrame, name: Any, marker: dict[str, Any], **options: Any) -> None:
         hover = {"hovertext": [wrapped(text, 60, 12) for text in rows["text"]], "hoverinfo": "text"}

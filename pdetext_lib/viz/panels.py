@@ -42,10 +42,11 @@ def limits_of(*fields: np.ndarray, signed: bool = False) -> Limits:
 
 
 def error_title(predicted: np.ndarray, truth: np.ndarray) -> str:
+    """Cells where the truth is NaN are masked."""
+    unmasked = ~np.isnan(truth)
     with np.errstate(all="ignore"):
-        error, size = (
-            np.linalg.norm(field.ravel()) for field in (predicted - truth.astype(float), truth.astype(float))
-        )
+        error = np.linalg.norm((predicted - truth.astype(float))[unmasked])
+        size = np.linalg.norm(truth[unmasked].astype(float))
     if not np.isfinite(error):
         return "Error: diverged"
     return f"Error: relative L2 {error / size:.3g}" if size else f"Error: L2 {error:.3g}; the truth is zero"
@@ -56,7 +57,7 @@ def _image(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(np.where(abs(values) < LARGEST, values, np.nan).T, np.float32)
 
 
-def grid(rows: Sequence[Sequence[Panel | None]], title: str = "", footer: int = 0) -> dict[str, Any]:
+def panel_figure(rows: Sequence[Sequence[Panel | None]], title: str = "", footer: int = 0) -> dict[str, Any]:
     """The figure, with `footer` pixels left free below. Panels keep the proportions of the first one's domain."""
     first = next(panel for panel in rows[0] if panel)
     aspect = np.clip((np.ptp(first.x) or 1) / (np.ptp(first.y) or 1), 1 / 3, 3)

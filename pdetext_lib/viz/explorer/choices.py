@@ -48,11 +48,11 @@ def examples(model: Surrogate) -> list[str]:
     """Free wording for a model that reads it; for any other, the wording that it was trained on."""
     texts: list[str] = []
     for equation in model.scopes:
-        values, definitions = typical_values(model, equation), model.config["definitions"]
-        if model.config["built_in"] and model.config["encoder_kind"] == "numeric":
+        values, definitions = typical_values(model, equation), model.config.definitions
+        if model.config.built_in and model.settings.encoder == "numeric":
             texts += FREE_EXAMPLES[equation]
-        elif model.config["built_in"] or equation in definitions:
-            texts.append(describe_values(values, model.settings["detail"], definitions))
+        elif model.config.built_in or equation in definitions:
+            texts.append(describe_values(values, model.settings.detail, definitions))
         else:
             texts.append(", ".join(phrase(name, value) for name, value in values.items()))
     return texts
@@ -94,6 +94,6 @@ def checked_own_state(models: Mapping[str, Surrogate], own: Any) -> Any:
 def fractions(model: Surrogate, extrapolate: bool) -> np.ndarray:
     """The times that the model can reach, as fractions of a trajectory: up to one, or two when extrapolating."""
     hops = math.gcd(*(round(scope.horizon / scope.step) for scope in model.scopes.values()))
-    count = {"fixed_future": 1, "next_step": hops, "any_time": STEPS}[model.settings["task"]]
+    count = {"fixed_future": 1, "next_step": hops, "any_time": STEPS}[model.settings.task]
     first = np.linspace(0, count, min(count, STEPS) + 1).round() / count
     return np.append(first, 1 + first[1:]) if extrapolate else first

@@ -9,7 +9,7 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.viz.explorer.case import Case
 from pdetext_lib.viz.explorer.session import Picture, Row
 from pdetext_lib.viz.fields import phrase
-from pdetext_lib.viz.panels import Panel, error_title, grid, limits_of
+from pdetext_lib.viz.panels import Panel, error_title, limits_of, panel_figure
 from pdetext_lib.viz.style import escape
 
 WORDS = ("equation", "boundary")
@@ -29,13 +29,13 @@ def figure(picture: Picture) -> dict[str, Any]:
             for channel in range(case.model.shape[2])
         ]
         rows += each if columns == 3 else [[panels[0] for panels in each]]
-    return grid(rows)
+    return panel_figure(rows)
 
 
 def _panels(label: str, case: Case, solution: Any, step: int, channel: int, limits: tuple[float, float]) -> list[Panel]:
     stored = case.scope.x, case.scope.y
     x, y = (np.array(axis or range(size)) for axis, size in zip(stored, case.model.shape, strict=False))
-    which = f" {escape(case.model.config['channels'][channel])}" if case.model.shape[2] > 1 else ""
+    which = f" {escape(case.model.config.channels[channel])}" if case.model.shape[2] > 1 else ""
     frames = {at: frame[..., channel] for at, frame in case.frames.copy().items()}
     predicted = Panel(f"{label}{which}, t = {case.times[step]:.4g}", frames[step], x, y, limits, bar=not case.system)
     if isinstance(solution, np.ndarray):

@@ -1,0 +1,70 @@
+"""Whether a dataset suits a trained model."""
+
+import numpy as np
+
+from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.files import differences
+from pdetext_lib.labels import same_points
+from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.surrogate.scope import REMEDY
+from pdetext_lib.training.survey import axes_of
+
+
+def check_dataset(data: Dataset) -> None:
+    if not isinstance(data, Dataset):
+        raise PdeTextError(f"Expected a dataset from generate or load_data, not {type(data).__name__}.")
+
+
+def check_layout(model: Surrogate, data: Dataset) -> None:
+    shape, channels = tuple(data.source.shape[2:]), model.config.channels
+    if shape != model.shape:
+        raise PdeTextError(f"The model takes fields of shape {model.shape}, but {data.name} has {shape}.")
+    if len(channels) > 1 and sorted(channels) != sorted(data.channels):
+        raise PdeTextError(f"The model has the channels {channels}, but {data.name} has {list(data.channels)}.")
+    model.task.check(data)
+
+
+def check_ranges(model: Surrogate, data: Dataset, equation: str, samples: np.ndarray, extrapolate: bool) -> None:
+    """Refuse another equation or domain, and unless `extrapolate`, samples unlike those of the training data."""
+    if equation not in model.scopes:
+        raise PdeTextError(
+            f"The model never learned {equation}, only: {', '.join(model.scopes)}. Use data.select(equations=...)."
+        )
+    check_same_problem(model, data, equation)
+    scope = model.scopes[equation]
+    new = [sample for sample in samples if not (model.samples and model.samples.is_familiar(data, sample))]
+    scope.check_time(np.ptp(data.times[samples], axis=1).max(), extrapolate or not new)
+    for sample in new:
+        scope.check_finite(data.frames(sample, [0]))
+    if extrapolate or not new:
+        return
+    times = data.times[new[0]]
+    if np.allclose(np.diff(times), 1) != np.isclose(scope.step, 1) and not np.isclose(np.ptp(times), scope.horizon):
+        raise PdeTextError(
+            f"{data.name} steps by {times[1] - times[0]:g} and the training data by {scope.step:g}, so one of them "
+            f"seems to count frames in place of time. Load both with times=, or both without. {REMEDY}"
+        )
+    refusals = []
+    for sample in new:
+        scope.check_values(data.rows[sample])
+        try:
+            scope.check_state(model.frame_of(data, sample, 0))
+        except PdeTextError as refusal:
+            refusals.append(refusal)
+    if len(refusals) > len(samples) / 2:  # a few unusual states are part of an honest test
+        raise PdeTextError(f"{data.name} is unlike the training data. {refusals[0]}")
+
+
+def check_same_problem(model: Surrogate, data: Dataset, equation: str) -> None:
+    scope, learned, given = model.scopes[equation], model.config.definitions, data.definitions
+    if equation in learned and equation in given:
+        any_ranges = {"parameters": None}
+        if changes := list(differences(learned[equation] | any_ranges, given[equation] | any_ranges)):
+            raise PdeTextError(f"The model learned another equation named {equation!r} ({'; '.join(changes)}).")
+    for axis, trained, points in zip("xy", (scope.x, scope.y), axes_of(data, equation), strict=True):
+        if trained and points and not same_points(np.sort(points), np.sort(trained)):
+            raise PdeTextError(
+                f"In {data.name}, {axis} runs from {min(points):.4g} to {max(points):.4g}, but in the training data "
+                f"from {min(trained):.4g} to {max(trained):.4g}, at other points. A model knows only its own grid."
+            )
