@@ -133,6 +133,8 @@ def test_concat_refuses_parts_that_disagree():
         concat([data, make(noise(frames=4))])
     with pytest.raises(PdeTextError, match="one channel"):
         concat([data, data.select(channels="v")])
+    with pytest.raises(PdeTextError, match=r"holds salt, but .* holds heat"):
+        concat([make(noise(channels=1), channels=(name,)) for name in ("salt", "heat")])
     with pytest.raises(PdeTextError, match="x runs from 0 to 5"):
         concat([data, replace(data, x=10 * data.x)])
     with pytest.raises(PdeTextError, match="other sentences"):

@@ -278,6 +278,12 @@ def test_a_blow_up_is_no_mask_although_the_file_has_a_fill_value(tmp_path):
             pt.load_data(gridded(tmp_path / f"{fill}.nc", values, missing_value=np.float32(fill)))
 
 
+def test_dates_may_have_a_time_zone():
+    dates = pd.date_range("2020-03-28", periods=T, freq="D", tz="Europe/Paris")  # the second day has 23 hours
+    data = pt.load_data(xr.DataArray(MAPS, {"time": dates}, GRID))
+    assert list(np.diff(data.times[0]) / HOUR) == [24, 23, 24, 24]
+
+
 def test_a_region_across_the_prime_meridian_stays_in_one_piece():
     data = pt.load_data(xr.DataArray(MAPS, {"lon": (356 + np.arange(NX)) % 360}, GRID))
     np.testing.assert_array_equal(data.fields[0], CODED)

@@ -36,6 +36,7 @@ def csv(tmp_path):
         PLAIN,
         EUROPEAN,
         TABBED,
+        EUROPEAN.replace(" ", "\xa0"),
         "\ufeff" + EUROPEAN.replace("\n", "\r\n"),
         EUROPEAN.replace("\n", "\n;\n\n"),
         "Runs, March 2026\n\n" + EUROPEAN,

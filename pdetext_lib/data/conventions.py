@@ -111,7 +111,8 @@ class Decoder:
     """
 
     def __init__(self, variable: xr.Variable, stored: bool) -> None:
-        attrs, encoding = variable.attrs, variable.encoding
+        attrs = variable.attrs
+        encoding = variable.encoding
         self.packing = {key: attrs[key] for key in PACKING if key in attrs}
         self.dtype = _unpacked(np.zeros(1, variable.dtype), self.packing).dtype
         fills = [_numbers(attrs[key]) for key in MISSING if key in attrs]

@@ -52,7 +52,8 @@ class Dataset:
         """Some frames of one trajectory as (frame, x, y, channel). Masked cells are NaN, and the rest are finite."""
         count, length = self.source.shape[:2]
         try:
-            sample, frames = range(count)[sample], [range(length)[frame] for frame in frames]
+            sample = range(count)[sample]
+            frames = [range(length)[frame] for frame in frames]
         except IndexError:
             raise PdeTextError(
                 f"{self.name} has {count} samples of {length} frames, so no frames {list(frames)} of sample {sample}."

@@ -32,7 +32,8 @@ def as_text(data: Dataset) -> str:
 
 
 def as_html(data: Dataset) -> str:
-    facts, pictures = _facts(data), ""
+    facts = _facts(data)
+    pictures = ""
     try:
         pictures = "".join(_thumbnails(data, channel) for channel in range(min(len(data.channels), SHOWN_CHANNELS)))
         facts += _duplicates_and_splits(data)
@@ -95,12 +96,15 @@ def _column(column: pd.Series) -> str:
 
 
 def _duplicates_and_splits(data: Dataset) -> list[tuple[str, str]]:
-    frames, frame_values = data.source.shape[1], math.prod(data.source.shape[2:])
+    frames = data.source.shape[1]
+    frame_values = math.prod(data.source.shape[2:])
     if "fingerprints" not in vars(data) and (3 * len(data) * frame_values > READ_VALUES or len(data) > READ_SAMPLES):
         return [("duplicates", "not counted yet, as the data are large; see .duplicates")]
-    groups, qualifier = twins(enumerate(data.fingerprints)), " in their first, middle and last frames"
+    groups = twins(enumerate(data.fingerprints))
+    qualifier = " in their first, middle and last frames"
     if "duplicates" in vars(data) or sum(map(len, groups)) * frames * frame_values <= READ_VALUES:
-        groups, qualifier = data.duplicates, ""
+        groups = data.duplicates
+        qualifier = ""
     copies = sum(len(group) - 1 for group in groups)
     examples = _some(["=".join(map(str, group[:3])) + ("=…" if len(group) > 3 else "") for group in groups])
     found = f"{copies} of {len(data)} samples repeat an earlier one{qualifier}: {examples}" if groups else "none"

@@ -51,25 +51,34 @@ def join_files(parts: Sequence[Dataset], name: str, own_times: bool) -> Dataset:
                 "Choose fields that they share with variables=, or merge them with xarray and load the result."
             )
         if own_times and part.time_unit != first.time_unit:
-            units = [repr(each.time_unit) if each.time_unit else "no unit" for each in (first, part)]
             raise PdeTextError(
-                f"The times of {first.name} have {units[0]}, but those of {part.name} have {units[1]}. "
-                "Give the step between frames with times=, or load each with its own times= and use concat."
+                f"{first.name} has {_kind_of_times(first)}, but {part.name} has {_kind_of_times(part)}. "
+                "Give the step between frames with times=, or load each with its own and use concat."
             )
     parts = _aligned(parts)
     pieces = _in_time_order(parts)
     return _as_frames(pieces, name) if pieces else _as_samples(parts, name)
 
 
+def _kind_of_times(data: Dataset) -> str:
+    return {None: "no times", "": "times with no unit"}.get(data.time_unit, f"times in {data.time_unit}")
+
+
 def _aligned(parts: Sequence[Dataset]) -> list[Dataset]:
-    """The parts with their channels in one order. Only different equations may lie on different domains."""
+    """The parts with their channels in one order. Only different equations may differ in extent or quantity."""
     first = parts[0]
     aligned = []
     grids: dict[tuple[str, str], Dataset] = {}
+    named: dict[str, Dataset] = {}
     for part in parts:
         if _layout(part) != _layout(first):
             raise _unlike(first, part, _layout(first), _layout(part))
         for equation in set(part.parameters.get("equation", [""])):
+            if part.channels != ("u",) and set(named.setdefault(equation, part).channels) != set(part.channels):
+                raise PdeTextError(
+                    f"{named[equation].name} holds {named[equation].channels[0]}, but {part.name} holds "
+                    f"{part.channels[0]}. Give the fields one name, or load each under its own equation=."
+                )
             for axis in "xy":
                 if getattr(part, axis) is not None:
                     _check_extent(grids.setdefault((equation, axis), part), part, axis)
@@ -94,7 +103,8 @@ def _unlike(first: Dataset, other: Dataset, has: str, other_has: str) -> PdeText
 
 
 def _check_extent(first: Dataset, other: Dataset, axis: str) -> None:
-    wanted, given = getattr(first, axis), getattr(other, axis)
+    wanted = getattr(first, axis)
+    given = getattr(other, axis)
     if not same_points(given, wanted):
         raise PdeTextError(
             f"{axis} runs from {wanted[0]:.4g} to {wanted[-1]:.4g} in {first.name}, but from {given[0]:.4g} to "

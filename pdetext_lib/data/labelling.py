@@ -72,7 +72,8 @@ def _vet_built_in(data: Dataset, table: pd.DataFrame, equation: str, claimed: bo
 def with_template(data: Dataset, sentence: str) -> Dataset:
     template = Template(sentence)
     for name, spec in template.fields:
-        shown, exact = set(), set()
+        shown = set()
+        exact = set()
         for sample, row in enumerate(data.rows):
             try:
                 shown.add(template.fill_field(row, name, spec))

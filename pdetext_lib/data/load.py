@@ -70,7 +70,8 @@ def load_data(
     if path and is_store(path):
         if any(option is not None for option in (axes, variables, times, parameters, equation)):
             raise PdeTextError(f"{path} was made by generate and knows its layout. Pass only captions= or template=.")
-        data, check = open_store(path), False
+        data = open_store(path)
+        check = False
     else:
         paths = _paths(path, source)
         parts = [read_file(replace(request, name=str(each))) for each in paths] or [_read_memory(request, source)]

@@ -19,7 +19,8 @@ class Scratch:
     """Filled one tile of samples and frames at a time, on first use. The system deletes it with the process."""
 
     def __init__(self, shape: Shape, dtype: np.dtype, tile: tuple[int, int]) -> None:
-        self.shape, self.dtype = shape, dtype
+        self.shape = shape
+        self.dtype = dtype
         self.frame_bytes = math.prod(shape[2:]) * dtype.itemsize
         most = max(1, LARGEST_TILE_BYTES // self.frame_bytes)
         frames = min(tile[1], most)
@@ -32,7 +33,8 @@ class Scratch:
         return Scratch, (self.shape, self.dtype, self.tile)
 
     def frame(self, sample: int, frame: int, read_block: Callable[[slice, slice], np.ndarray]) -> np.ndarray:
-        first, start = sample - sample % self.tile[0], frame - frame % self.tile[1]
+        first = sample - sample % self.tile[0]
+        start = frame - frame % self.tile[1]
         if (first, start) not in self.copied:
             block = read_block(slice(first, first + self.tile[0]), slice(start, start + self.tile[1]))
             for row, frames in enumerate(block):

@@ -33,7 +33,8 @@ def frame_runs(shape: Shape, frames: Sequence[int]) -> Iterator[Sequence[int]]:
 
 class _LazyFields(BackendArray):
     def __init__(self, shape: Shape, read: Callable[[int, Sequence[int]], np.ndarray]) -> None:
-        self.shape, self.read = shape, read
+        self.shape = shape
+        self.read = read
         self.dtype = read(0, [0]).dtype
 
     def __deepcopy__(self, memo: Any) -> _LazyFields:

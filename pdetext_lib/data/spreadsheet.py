@@ -36,7 +36,8 @@ def read_csv(path: Path) -> pd.DataFrame:
     start = _header_position(lines)
     if start is None:
         raise PdeTextError(f"{path} has no header row that names every column. Add one, such as 'sample,caption'.")
-    (_, header), body = lines[start], lines[start + 1 :]
+    (_, header) = lines[start]
+    body = lines[start + 1 :]
     for number, cells in body:
         if any(cells[len(header) :]):
             raise PdeTextError(
@@ -73,7 +74,7 @@ def _read_text(path: Path) -> str:
 
 def _lines(content: str, delimiter: str, strict: bool) -> list[Line]:
     reader = csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    lines = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    lines = ((reader.line_num, [cell.replace("\xa0", " ").strip() for cell in cells]) for cells in reader)
     return [(number, cells) for number, cells in lines if any(cells)]
 
 

@@ -41,9 +41,11 @@ def sample_table(given: Any, name: str, samples: int, files: Sequence[str] = ())
     try:
         rows = _matching_rows(table[keys[0]], files)
     except KeyError as error:
+        if keys[0] not in ("file", *SAMPLE_COLUMNS) and table[keys[0]].map(_last_number).is_monotonic_increasing:
+            return table  # a laboratory's own numbers, in order
         raise PdeTextError(
             f"{origin} does not match {name}: its column {keys[0]!r} has no row for {error}. "
-            "List every sample once, or remove that column to take the rows in order."
+            "List every sample once, or rename or remove that column to take the rows in order."
         ) from None
     return table.iloc[rows].drop(columns=keys).reset_index(drop=True)
 
@@ -68,14 +70,12 @@ def _matching_rows(key: pd.Series, files: Sequence[str]) -> list[int]:
     by_stem = {Path(str(label)).stem: row for row, label in enumerate(key)}
     by_name = by_stem | {Path(str(label)).name: row for row, label in enumerate(key)}
     names = [file if file in by_name else Path(file).stem for file in files]
-    if key.name == "file" or (files and set(names) == set(names) & by_name.keys() and len(set(names)) == len(files)):
+    if key.name == "file" or (files and set(names) <= by_name.keys() and len(set(names)) == len(files)):
         return [by_name[name] for name in names]
     by_number = {_last_number(label): row for row, label in enumerate(key)}
     numbers = [_last_number(Path(file).stem) for file in files]
     if len(by_number) == len(key) and set(numbers) == by_number.keys():
         return [by_number[number] for number in numbers]
-    if key.name not in SAMPLE_COLUMNS and key.map(_last_number).is_monotonic_increasing:
-        return list(range(len(key)))
     first = 0 if 0 in by_number else 1
     return [by_number[number] for number in range(first, first + len(key))]
 

@@ -70,7 +70,8 @@ class Coarse:
         self.shape: Shape = (samples, frames, nx // factor, ny // factor, channels)
 
     def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
-        values, step = self.source.read(sample, frames), self.factor
+        values = self.source.read(sample, frames)
+        step = self.factor
         if not self.average:
             return values[:, ::step, ::step].copy()
         masked = np.isnan(values)

@@ -21,7 +21,8 @@ from pdetext_lib.data.views import JoinedSamples
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import as_path, writing
 
-X_FIRST, Y_FIRST = ("time", "x", "y", "channel"), ("time", "y", "x", "channel")
+X_FIRST = ("time", "x", "y", "channel")
+Y_FIRST = ("time", "y", "x", "channel")
 
 
 def matches(path: Path) -> bool:
@@ -40,7 +41,9 @@ def parse_config(content: str | bytes) -> dict[str, Any]:
 
 def read(request: Request) -> Dataset:
     request.refuse_options("variables")
-    parts, times, rows = [], [], []
+    parts = []
+    times = []
+    rows = []
     with h5py.File(request.path, "r") as file:
         keys = sorted((key for key in file if key.isdecimal()), key=int)
         first = file[keys[0]]

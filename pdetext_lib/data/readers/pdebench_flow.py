@@ -34,7 +34,8 @@ def read(request: Request) -> Dataset:
         if frames < 1:
             raise PdeTextError(f"{request.name} is incomplete: its latestIndex says that no frame was written.")
         present = [name for name in FIELDS if name in file]
-        parts, channels = [], []
+        parts = []
+        channels = []
         for name in request.variables or present:
             array = HdfArray(request.path, file[check_choice("variable", name, present)])
             parts.append(ArraySource(array, FIELDS[name], request.name, time=frames))

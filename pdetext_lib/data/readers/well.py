@@ -24,7 +24,8 @@ def matches(path: Path) -> bool:
 def read(request: Request) -> Dataset:
     request.refuse_options("axes")
     with h5py.File(request.path, "r") as file:
-        grid, dimensions = text(file.attrs.get("grid_type", "cartesian")), file["dimensions"]
+        grid = text(file.attrs.get("grid_type", "cartesian"))
+        dimensions = file["dimensions"]
         space = _texts(dimensions.attrs["spatial_dims"])
         if grid.lower() != "cartesian":
             raise not_cartesian(request.name, grid)
@@ -35,7 +36,8 @@ def read(request: Request) -> Dataset:
         sizes["y"] = y.shape[-1]
         fields = {name: (item, rank) for rank in range(3) for name, item in _members(file, f"t{rank}_fields")}
         changing_first = sorted(fields, key=lambda name: not fields[name][0].attrs.get("time_varying", True))
-        parts, channels = [], []
+        parts = []
+        channels = []
         for name in request.variables or changing_first:
             item, rank = fields[check_choice("variable", name, fields)]
             parts.append(ArraySource(HdfArray(request.path, item), _axes(item, rank), request.name, **sizes))
