@@ -178,7 +178,7 @@ def _means(errors: Tensor) -> dict[str, float]:
 def _tasks(model: Surrogate, data: Dataset, tasks: Sequence[str] | str | None) -> list[str]:
     if tasks is None:
         tasks = ["fixed_future"] if data.paired else model.task.measures
-    listed = [tasks] if isinstance(tasks, str) else list(tasks)
+    listed = list(tasks) if np.iterable(tasks) and not isinstance(tasks, str) else [tasks]
     if not listed:
         raise PdeTextError(f"Give at least one of the tasks {model.task.measures}.")
     return [check_choice(f"task for this {model.task.name} model", task, model.task.measures) for task in listed]

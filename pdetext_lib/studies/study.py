@@ -111,7 +111,7 @@ class Study:
             for cell, job in self.jobs.items()
             for point in job.record().get("curves", [])
         ]
-        return pd.DataFrame(rows, columns=[*CONFIG, *CURVES, "run"])
+        return pd.DataFrame(rows, columns=[*CONFIG, *CURVES, "run", "metric"])
 
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ from pdetext_lib.training.batches import Pairs
 
 HOPS = (1, 2, 3, 4, 6)
 GAIN = 0.93  # more hops must lower the error by this factor to be worth their time
+OUTLIER = 3  # times the median error: the most that one sample counts for
 MOST_SAMPLES, PAIRS_PER_SAMPLE = 100, 1000  # a longer run affords more samples of each equation
 
 
@@ -33,7 +34,11 @@ def choose_strides(model: Surrogate, validation: Pairs) -> None:
         for hops in (hops for hops in HOPS if hops <= last):
             strides[equation] = 1 / hops
             predicted = model.evolve(before, rows_of(validation.features, own), leads, equations[own])[:, 0]
-            errors = relative_l2(predicted, after) if model.config.built_in else spread_error(predicted, after, before)
+            if model.config.built_in:
+                errors = relative_l2(predicted, after)
+            else:
+                errors = spread_error(predicted, after, before)
+                errors = errors.clamp(max=OUTLIER * errors.nanmedian())
             if (error := errors.nanmean().item()) < GAIN * lowest:
                 best, lowest = hops, error
         strides[equation] = 1 / best

@@ -34,7 +34,10 @@ def check_ranges(model: Surrogate, data: Dataset, equation: str, samples: np.nda
     check_same_problem(model, data, equation)
     scope = model.scopes[equation]
     new = [sample for sample in samples if not (model.samples and model.samples.is_familiar(data, sample))]
-    scope.check_time(np.ptp(data.times[samples], axis=1).max(), extrapolate or not new)
+    try:
+        scope.check_time(np.ptp(data.times[samples], axis=1).max(), extrapolate or not new)
+    except PdeTextError as error:
+        raise PdeTextError(f"{data.name} runs too long; was it loaded without its times=? {error}") from None
     for sample in new:
         scope.check_finite(data.frames(sample, [0]))
     if extrapolate or not new:

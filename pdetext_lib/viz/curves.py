@@ -8,12 +8,11 @@ import pandas as pd
 
 from pdetext_lib.errors import PdeTextError, require
 from pdetext_lib.surrogate.model import Surrogate
-from pdetext_lib.viz.style import BASELINE, colour, escape, new_figure
+from pdetext_lib.viz.style import BASELINE, colour, escape, new_figure, rollout_title, trace_place
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-COLUMNS = 4
 METRICS = {"relative_l2": "relative L2", "accumulated_mse": "summed MSE", "spread_error": "spread error"}
 
 
@@ -47,7 +46,7 @@ def plot_rollout(errors: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Figure:
     for table in tables.values():
         _check_table(table, ["equation", "step", "value", "persistence"], "rollout_errors")
     equations = list(pd.concat(tables.values())["equation"].unique())
-    figure = new_figure("Rollout error", equations, COLUMNS)
+    figure = new_figure("Rollout error", equations)
     for panel, equation in enumerate(equations):
         parts = {name: table[table["equation"] == equation] for name, table in tables.items()}
         for index, (name, part) in enumerate(parts.items()):
@@ -56,10 +55,7 @@ def plot_rollout(errors: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Figure:
         _line(
             figure, longest["step"], longest["persistence"], "persistence", {"color": BASELINE, "dash": "dash"}, panel
         )
-    metrics = {metric for table in tables.values() for metric in table.get("metric", ["mse"])}
-    if len(metrics) > 1:
-        raise PdeTextError(f"The tables are in different metrics, {sorted(metrics)}. Score them with one metric=.")
-    figure.update_xaxes(title="step").update_yaxes(title=METRICS.get(metrics.pop(), "mean squared error"), col=1)
+    figure.update_xaxes(title="step").update_yaxes(title=rollout_title(pd.concat(tables.values())), col=1)
     return figure.update_yaxes(type="log")
 
 
@@ -71,7 +67,7 @@ def plot_scores(table: pd.DataFrame) -> Figure:
         raise PdeTextError("The table scores one model, equation and task twice. Name each run in a `model` column.")
     tasks, models = dict(list(table.groupby("task", sort=False))), list(table["model"].unique())
     titles = [f"{task.replace('_', ' ')}: {METRICS.get(part['metric'].iloc[0], '')}" for task, part in tasks.items()]
-    figure = new_figure("Error, lower is better", titles, COLUMNS)
+    figure = new_figure("Error, lower is better", titles)
     for panel, part in enumerate(tasks.values()):
         for name, rows in part.groupby("model", sort=False):
             _bars(figure, rows["equation"], rows["value"], name, colour(models.index(name)), panel)
@@ -108,7 +104,7 @@ def _line(figure: Figure, x: pd.Series, y: pd.Series, name: str, line: dict[str,
     crossed = np.append(finite[:-1] & ~finite[1:], False)
     marker = {"symbol": "x", "size": (10 * crossed).tolist(), "opacity": 1}
     shape = {"mode": "lines+markers", "marker": marker} if crossed.any() else {"mode": "lines"}
-    figure.add_scatter(x=x, y=np.where(finite, values, np.nan), line=line, **shape, **_entry(figure, name, panel))
+    figure.add_scatter(x=x, y=np.where(finite, values, np.nan), line=line, **shape, **trace_place(figure, name, panel))
 
 
 def _bars(figure: Figure, equations: pd.Series, values: pd.Series, name: str, fill: str, panel: int) -> None:
@@ -120,12 +116,5 @@ def _bars(figure: Figure, equations: pd.Series, values: pd.Series, name: str, fi
         textposition="outside",
         cliponaxis=False,
         marker_color=fill,
-        **_entry(figure, name, panel),
+        **trace_place(figure, name, panel),
     )
-
-
-def _entry(figure: Figure, name: str, panel: int) -> dict[str, Any]:
-    """Where a trace goes, and one legend entry for its name however many panels it is in."""
-    name = escape(name)
-    legend = {"name": name, "legendgroup": name, "showlegend": all(trace.name != name for trace in figure.data)}
-    return legend | {"row": panel // COLUMNS + 1, "col": panel % COLUMNS + 1}

@@ -78,25 +78,23 @@ def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, f
     channels = range(truth.sizes["channel"]) if "channel" in truth.dims else [None]
     _check_panels(len(fields) * len(channels))
     truth = _some_frames(truth, frames).compute()
-    pairs = []
+    comparisons = []
     for channel, (name, field) in itertools.product(channels, fields.items()):
         true = _channel(truth, channel)
         predicted = true.copy(data=_channel(_some_frames(field, frames), channel).values)
-        pairs.append((name, true, predicted, predicted.astype(float) - true))
-    limits = [(limits_of(true.values), limits_of(error.values, signed=True)) for _, true, _, error in pairs]
+        limits = limits_of(true.values), limits_of(predicted.values.astype(float) - true.values, signed=True)
+        comparisons.append((name, true, predicted, *limits))
 
     def rows(frame: int) -> Rows:
         made = []
-        for index, ((name, *three), (span, error_span)) in enumerate(zip(pairs, limits, strict=True)):
-            true, predicted, error = (_frame(field, frame) for field in three)
+        for index, (name, all_true, all_predicted, span, error_span) in enumerate(comparisons):
+            true, predicted = _frame(all_true, frame), _frame(all_predicted, frame)
             which = f", {_name(true, ['channel'])}" if len(channels) > 1 else ""
-            made.append(
-                [
-                    None if index % len(fields) else _panel(f"Truth{which}", true, span, bar=False),
-                    _panel(wrapped(name, 36, lines=3) + which, predicted, span),
-                    _panel(error_title(predicted.values, true.values), error, error_span, signed=True),
-                ]
-            )
+            left = None if index % len(fields) else _panel(f"Truth{which}", true, span, bar=False)
+            middle = _panel(wrapped(name, 36, lines=3) + which, predicted, span)
+            error = predicted.astype(float) - true
+            right = _panel(error_title(predicted.values, true.values), error, error_span, signed=True)
+            made.append([left, middle, right])
         return made
 
     return _figure(rows, truth, _described(truth) if title is None else title)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from pdetext_lib.studies.numbers import BEYOND, CONTROLS, GAP, REGIONS
-from pdetext_lib.viz.style import BASELINE, colour, escape, new_figure
+from pdetext_lib.viz.style import BASELINE, colour, escape, new_figure, trace_place
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -54,17 +54,7 @@ def plot_speed(speed: pd.DataFrame) -> Figure:
             "model": (model, {"mode": "markers", "marker": {"color": colour(1), "size": 12, "symbol": "star"}}),
         }
         for name, (points, style) in styles.items():
-            figure.add_scatter(
-                x=points["milliseconds"],
-                y=points["error"],
-                name=name,
-                legendgroup=name,
-                showlegend=not index,
-                textposition="top right",
-                cliponaxis=False,
-                row=index // 4 + 1,
-                col=index % 4 + 1,
-                **style,
-            )
+            style |= trace_place(figure, name, index) | {"textposition": "top right", "cliponaxis": False}
+            figure.add_scatter(x=points["milliseconds"], y=points["error"], **style)
     figure.update_xaxes(type="log", dtick="D2", title="CPU milliseconds").update_yaxes(**LOG_AXIS)
     return figure.update_yaxes(title="Relative L2 error", col=1)

@@ -1,12 +1,12 @@
 """A study's results beside the paper's."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.viz.style import BASELINE, colour, escape, new_figure
+from pdetext_lib.viz.style import BASELINE, colour, escape, new_figure, rollout_title, trace_place
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -36,7 +36,14 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
         for name, fill in (("paper", BASELINE), ("ours", colour(0))):
             if part[name].notna().any():
                 spread = {"array": part[f"{name}_std"], "thickness": 1, "width": 2}
-                figure.add_bar(x=labels, y=part[name], error_y=spread, marker_color=fill, **_entry(figure, name, panel))
+                figure.add_bar(
+                    x=labels,
+                    y=part[name],
+                    error_y=spread,
+                    marker_color=fill,
+                    offsetgroup=name,
+                    **trace_place(figure, name, panel),
+                )
         figure.add_bar(
             x=labels,
             y=np.where(missing, 0, np.nan),
@@ -46,7 +53,8 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
             constraintext="none",
             textfont={"size": 10, "color": colour(0)},
             hoverinfo="skip",
-            **_entry(figure, "ours", panel) | {"showlegend": False},
+            offsetgroup="ours",
+            **trace_place(figure, "ours", panel) | {"showlegend": False},
         )
         in_reach = part["persistence"] < 2 * part[["paper", "ours"]].max(axis=None)  # or it would flatten the bars
         marks = {"persistence": (labels, part["persistence"].where(in_reach), "#202124")}
@@ -56,7 +64,7 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
         for name, (x, y, ink) in marks.items():
             if y.notna().any():
                 marker = {"symbol": "line-ew", "size": 18, "line": {"width": 2, "color": ink}}
-                entry = _entry(figure, name, panel) | {"offsetgroup": None}
+                entry = trace_place(figure, name, panel)
                 figure.add_scatter(x=x, y=y, mode="markers", marker=marker, cliponaxis=False, **entry)
     figure.update_xaxes(type="category", tickangle=90).update_yaxes(rangemode="nonnegative")
     return figure.update_layout(height=860)
@@ -78,14 +86,16 @@ def plot_study_rollouts(curves: pd.DataFrame) -> Figure:
         for name, rows in part.groupby("variant", sort=False):
             seeds = rows.groupby(["step", "seed"])["value"].mean(skipna=False).groupby("step")
             mean, spread, ink = seeds.mean(skipna=False), seeds.std().fillna(0), colour(variants.index(name))
-            entry = _entry(figure, name, panel)
+            entry = trace_place(figure, name, panel)
             figure.add_scatter(x=mean.index, y=mean, mode="lines", line_color=ink, **entry)
             edges = pd.concat([mean + spread, (mean - spread).clip(lower=mean / 100)[::-1]])
             band = {"mode": "none", "fill": "toself", "fillcolor": ink, "opacity": 0.15, "hoverinfo": "skip"}
             figure.add_scatter(x=edges.index, y=edges, **band, **entry | {"showlegend": False})
         still, dashes = part.groupby("step")["persistence"].mean(), {"color": BASELINE, "dash": "dash"}
-        figure.add_scatter(x=still.index, y=still, mode="lines", line=dashes, **_entry(figure, "persistence", panel))
-    figure.update_xaxes(title="step").update_yaxes(title="mean squared error", col=1)
+        figure.add_scatter(
+            x=still.index, y=still, mode="lines", line=dashes, **trace_place(figure, "persistence", panel)
+        )
+    figure.update_xaxes(title="step").update_yaxes(title=rollout_title(curves), col=1)
     return figure.update_yaxes(type="log")
 
 
@@ -95,11 +105,3 @@ def _spread(mean: float, std: float) -> str:
 
 def _ours(row: pd.Series) -> str:
     return f"{_spread(row['ours'], row['ours_std'])} ({row['seeds']})" if row["seeds"] else NOT_RUN
-
-
-def _entry(figure: Figure, name: str, panel: int) -> dict[str, Any]:
-    """Where a trace goes, and one legend entry for its name however many panels it is in."""
-    name = escape(name)
-    new = not any(trace.name == name and trace.showlegend for trace in figure.data)
-    place = {"row": panel // COLUMNS + 1, "col": panel % COLUMNS + 1}
-    return {"name": name, "legendgroup": name, "offsetgroup": name, "showlegend": new} | place

@@ -5,7 +5,7 @@ import textwrap
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from pdetext_lib.errors import require
+from pdetext_lib.errors import PdeTextError, require
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -39,6 +39,14 @@ def graph_objects() -> ModuleType:
     return require("plotly.graph_objects", "notebooks")
 
 
+def rollout_title(curves: Any) -> str:
+    """The name of a rollout table's metric."""
+    metrics = set(curves["metric"].dropna()) if "metric" in curves else set()
+    if len(metrics) > 1:
+        raise PdeTextError(f"These rollouts are in different metrics, {sorted(metrics)}. Score them with one metric=.")
+    return "spread error" if "spread_error" in metrics else "mean squared error"
+
+
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
@@ -51,6 +59,14 @@ def escape(text: Any) -> str:
 def wrapped(text: Any, width: int, lines: int | None = None) -> str:
     """Escaped text in lines of `width` characters, ending in "…" if it needs more than `lines`."""
     return "<br>".join(map(escape, textwrap.wrap(str(text), width, max_lines=lines, placeholder=" …")))
+
+
+def trace_place(figure: Figure, name: str, panel: int) -> dict[str, Any]:
+    """Where a trace goes in a `new_figure`, and one legend entry for its name however many panels it is in."""
+    name = escape(name)
+    new = not any(trace.name == name and trace.showlegend for trace in figure.data)
+    axes = {"xaxis": f"x{panel + 1}", "yaxis": f"y{panel + 1}"}
+    return {"name": name, "legendgroup": name, "showlegend": new} | axes
 
 
 def new_figure(title: str | None = None, panels: list[str] | None = None, columns: int = 4, **options: Any) -> Figure:
