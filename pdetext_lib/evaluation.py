@@ -17,7 +17,7 @@ from pdetext_lib.errors import PdeTextError, check_choice, check_count
 from pdetext_lib.metrics import mean_squared_error, relative_l2, spread, spread_error
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import rows_of
-from pdetext_lib.surrogate.provenance import FORMAT_1, format_1_digest
+from pdetext_lib.surrogate.provenance import FORMAT_1, format_1_digest, is_generated
 from pdetext_lib.text.encoders.encoder import Features
 from pdetext_lib.training.assembly import is_built_in
 from pdetext_lib.training.fitness import check_dataset, check_layout, check_ranges
@@ -197,7 +197,7 @@ def _trials(
     check_dataset(data)
     if not models or not all(isinstance(model, Surrogate) for model in models.values()):
         raise PdeTextError("Expected a model from train or load_model, or a dict of one or more by name.")
-    default = PAPER if is_built_in(data) else SPREAD
+    default = PAPER if is_generated(data) and is_built_in(data) else SPREAD
     metric = check_choice("metric", default if metric is None else metric, METRICS)
     for model in models.values():
         if not (unfinished or model.notes.get("finished")):

@@ -81,7 +81,9 @@ def test_a_study_survives_a_killed_worker(client, data, tmp_path):
         return False
 
     cells = pt.grid("heat", pretrain=["", "other"], seed=[0, 1], **TINY | {"steps": 12})
-    alone = pt.Study(cells, {"heat": data, "other": data}, tmp_path / "alone").run(progress=False)
+    alone = pt.Study(cells, {"heat": deadly(data, lambda: False), "other": data}, tmp_path / "alone").run(
+        progress=False
+    )
     datasets = {"heat": deadly(data, once_mid_run), "other": data}
     spread = pt.Study(cells, datasets, tmp_path / "spread").run(client, progress=False)
     assert marker.exists() and set(spread["status"]) == {"finished"}

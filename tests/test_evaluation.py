@@ -122,6 +122,13 @@ def test_channels_go_by_name_and_count_equally():
         score(model, loaded(fields, channels=("u", "v")))
 
 
+def test_only_the_generated_suites_get_the_paper_s_metric(small_heat):
+    own = replace(small_heat, source=loaded(300 + small_heat.fields.values).source)
+    suite = pt.concat([small_heat.select(samples=slice(10)), small_heat.select(samples=slice(10, 20))]).coarsen(2)
+    metrics = [score(pt.train(data, **TINY), data)["metric"] for data in (own, suite)]
+    assert metrics == ["spread_error", "relative_l2"]
+
+
 def test_the_spread_error_of_faded_and_flat_fields():
     wave = torch.tensor(waves()[0, 0, :, :, None])
     flat = torch.ones_like(wave)

@@ -13,6 +13,7 @@ import torch
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.source import Source, frame_runs
+from pdetext_lib.data.store import Chunks
 from pdetext_lib.data.views import Coarse, JoinedSamples, Subset
 from pdetext_lib.digests import code_digest
 from pdetext_lib.models import BACKBONES
@@ -106,6 +107,12 @@ def _content_marks(data: Dataset, sample: int) -> set[int]:
     if original.shape[2:] != data.source.shape[2:]:
         marks.update(_frame_marks(original, place, steps))
     return marks
+
+
+def is_generated(data: Dataset) -> bool:
+    """Whether every sample comes from `generate`."""
+    sources = (_original(data.source, sample, []) for sample in range(len(data)))
+    return all(isinstance(source, Chunks) for source, _, _ in sources)
 
 
 def _original(source: Source, sample: int, frames: Sequence[int]) -> tuple[Source, int, Sequence[int]]:

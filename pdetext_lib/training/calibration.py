@@ -8,6 +8,7 @@ import torch
 from pdetext_lib.metrics import relative_l2, spread_error
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import rows_of
+from pdetext_lib.surrogate.provenance import is_generated
 from pdetext_lib.training.batches import Pairs
 
 HOPS = (1, 2, 3, 4, 6)
@@ -23,6 +24,7 @@ def choose_strides(model: Surrogate, validation: Pairs) -> None:
     limit = min(MOST_SAMPLES, 4 + model.settings.steps * model.settings.batch_size // PAIRS_PER_SAMPLE)
     equations = data.parameters["equation"].to_numpy()[validation.samples]
     last = data.source.shape[1] - 1
+    is_suite = model.config.built_in and is_generated(data)
     for equation in dict.fromkeys(equations):
         own = np.flatnonzero(equations == equation)
         own = own[:: math.ceil(len(own) / limit)]
@@ -34,7 +36,7 @@ def choose_strides(model: Surrogate, validation: Pairs) -> None:
         for hops in (hops for hops in HOPS if hops <= last):
             strides[equation] = 1 / hops
             predicted = model.evolve(before, rows_of(validation.features, own), leads, equations[own])[:, 0]
-            if model.config.built_in:
+            if is_suite:
                 errors = relative_l2(predicted, after)
             else:
                 errors = spread_error(predicted, after, before)

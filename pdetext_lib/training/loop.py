@@ -16,6 +16,7 @@ from tqdm.auto import tqdm
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.numerics.device import compiled, fast_dtype
 from pdetext_lib.surrogate.model import WEIGHTS, Surrogate
+from pdetext_lib.surrogate.provenance import is_generated
 from pdetext_lib.tensor_files import load_tensors, save_tensors
 from pdetext_lib.training.batches import Batch, Pairs
 from pdetext_lib.training.losses import pair_losses, size_for
@@ -64,7 +65,7 @@ class Run:
         count = max(8, min(max(pairs // 100, 32), 4 * len(validation.samples), 2**22 // points))
         self.held_out = validation.draw((0, 1), range(count))
         self.floor = 0.0
-        if not model.config.built_in:
+        if not (model.config.built_in and is_generated(training.data)):
             probe = training.draw((0, 2), range(count))
             sizes = size_for(self.network.backbone)(self.network, probe.before, probe.after)
             self.floor = LEAST_SHARE * sizes.median().item()
