@@ -1,0 +1,158 @@
+"""One scalar problem as matrices on the amplitudes of its eigenmodes."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.formulas import Formula
+from pdetext_lib.problems.terms import Advection, Diffusion, Reaction, SelfAdvection, Source
+from pdetext_lib.problems.walls import Dirichlet, Neumann, Periodic, Robin, Wall
+from pdetext_lib.solvers.modes import FIXED, eigenmodes
+from pdetext_lib.solvers.sampling import Sampled, evaluated, sampled
+from pdetext_lib.solvers.scheme import Case, Output
+
+WALL_SAMPLES = 2048
+MOST_TRANSFER = 1e6  # transfer × length beyond which a Robin wall is a fixed one, to six digits
+FLOAT32_SPREAD = 0.01  # the least spread, as a share of the values' size, that single precision follows
+# Spectral viscosity (Tadmor, 1989) damps only the finest modes, so that a shock thinner than they are does not ring.
+SHOCK_DAMPING = 1.0
+SHOCK_ORDER = 4
+
+
+class Inputs:
+    """A case's fields, sampled once for every grid."""
+
+    def __init__(self, case: Case, output: Output) -> None:
+        problem = case.problem
+        domain, periodic = problem.domain, problem.walls.periodic
+        self.case = case
+        self.resolution = output.resolution
+        self.initial = sampled(case.initial, domain, output, periodic)
+        source = problem.term(Source)
+        self.source = source and sampled(source.source, domain, replace(output, smooth=False), periodic, "source")
+        self.walls = {side: self._along(side, wall) for side, wall in problem.walls.items()}
+        held = [self.walls[side] for side, wall in problem.walls.items() if not isinstance(wall, Neumann)]
+        self.peak = max(abs(values).max() for values in (self.initial.averages, *held))
+        # A reaction can amplify rounding errors a millionfold.
+        self.suits_float32 = self.initial.averages.std() > FLOAT32_SPREAD * self.peak and not problem.term(Reaction)
+
+    def _along(self, side: str, wall: Wall) -> np.ndarray:
+        """The wall's value on equal cells along it."""
+        if not isinstance(wall.value, Formula):
+            return np.array([wall.value])
+        domain = self.case.problem.domain
+        x, y = domain.axes((WALL_SAMPLES, WALL_SAMPLES))
+        x = {"left": np.array([domain.x0]), "right": np.array([domain.x1])}.get(side, x)
+        y = {"bottom": np.array([domain.y0]), "top": np.array([domain.y1])}.get(side, y)
+        return evaluated(wall.value, x, y, f"value on the {side} wall").ravel()
+
+
+class Axis:
+    """The terms that act along one axis, between its two walls."""
+
+    def __init__(
+        self,
+        count: int,
+        length: float,
+        walls: tuple[Wall, Wall],
+        diffusivity: float,
+        velocity: float,
+        advection: float,
+        peak: float,
+    ) -> None:
+        low, high = (_transfer(wall, length) for wall in walls)
+        self.modes = eigenmodes(count, None if isinstance(walls[0], Periodic) else (low, high))
+        self.length = length
+        self.velocity = velocity
+        self.advection = advection
+        fineness = (np.arange(count) / count) ** SHOCK_ORDER
+        damping = SHOCK_DAMPING * abs(advection) * peak * length / (np.pi * count) * fineness
+        diffusion = (diffusivity + np.maximum(damping - diffusivity, 0)) / length**2
+        self.rates = -diffusion * self.modes.eigenvalues
+        self.loads = diffusion * self.modes.wall_loads
+        for index, wall in enumerate(walls):
+            if isinstance(wall, Neumann):
+                self.loads[index] *= length
+            elif isinstance(wall, Robin) and not wall.transfer:
+                self.loads[index] = 0
+
+        # A flow that enters through a wall brings that wall's value with it.
+        upwind = 0 if velocity > 0 else -1
+        self.inflow = None
+        if velocity and (low, high)[upwind] == FIXED:
+            self.inflow = self.modes.basis.values[upwind]
+            self.loads[upwind] += abs(velocity) / length * self.inflow
+        elif velocity and not diffusivity and not self.modes.periodic:
+            raise PdeTextError("Without diffusion, the wall that the flow enters by needs a fixed value.")
+
+    @cached_property
+    def drift(self) -> np.ndarray:
+        """(mode, mode): −velocity ∂u/∂x."""
+        matrix = -self.velocity / self.length * self.modes.derivative
+        if self.inflow is not None:
+            matrix -= abs(self.velocity) / self.length * np.outer(self.inflow, self.inflow)
+        return matrix
+
+    @property
+    def steepening(self) -> np.ndarray:
+        """(mode, point): from u² at the points to −advection ∂(u²/2)/∂x."""
+        return -self.advection / (2 * self.length) * self.modes.divergence
+
+    def amplitudes(self, values: np.ndarray) -> np.ndarray:
+        """Of values on equal cells along the first axis."""
+        return self.modes.averages(len(values)).T @ values / len(values)
+
+
+class Galerkin:
+    """dU/dt = (x.rates + y.rates) U + x.drift U + U y.driftᵀ + forcing + the reaction and Burgers' term."""
+
+    def __init__(self, inputs: Inputs, count: int) -> None:
+        self.inputs = inputs
+        self.problem = problem = inputs.case.problem
+        self.reaction = problem.term(Reaction) or Reaction()
+        diffusivity = (problem.term(Diffusion) or Diffusion(0)).diffusivity
+        flow = problem.term(Advection) or Advection()
+        burgers = problem.term(SelfAdvection) or SelfAdvection()
+        left, right, bottom, top = problem.walls
+        width, height, peak = problem.domain.width, problem.domain.height, inputs.peak
+        self.x = Axis(count, width, (left, right), diffusivity, flow.velocity_x, burgers.advection_x, peak)
+        self.y = Axis(count, height, (bottom, top), diffusivity, flow.velocity_y, burgers.advection_y, peak)
+
+        self.state = self.amplitudes(inputs.initial)
+        self.source = self.amplitudes(inputs.source) if inputs.source else np.zeros((count, count))
+        on_x_walls = np.array([self.y.amplitudes(inputs.walls[side]) for side in ("left", "right")])
+        on_y_walls = np.array([self.x.amplitudes(inputs.walls[side]) for side in ("bottom", "top")])
+        self.forcing = self.source + self.x.loads.T @ on_x_walls + on_y_walls.T @ self.y.loads
+
+    def amplitudes(self, field: Sampled) -> np.ndarray:
+        return self.y.amplitudes(self.x.amplitudes(field.fine[..., 0]).T).T
+
+    def lost(self) -> float:
+        """The size, in the first frame, of what these modes are too few to hold. Two coarse grids could both miss it."""
+        time = self.inputs.case.times[1]
+        diffusivity = (self.problem.term(Diffusion) or Diffusion(0)).diffusivity
+        wavenumber = 2 * len(self.state) / max(self.x.length, self.y.length)  # the finest that they surely hold
+        decay = diffusivity * wavenumber**2 + 1e-300
+        lost = self._residual(self.inputs.initial, self.state) * math.exp(-decay * time)
+        if self.inputs.source:
+            lost += self._residual(self.inputs.source, self.source) * min(time, 1 / decay)
+        for side, axis in (("left", self.y), ("right", self.y), ("bottom", self.x), ("top", self.x)):
+            values = self.inputs.walls[side]
+            if len(values) > 1 and isinstance(getattr(self.problem.walls, side), Dirichlet):
+                missed = (values - axis.modes.averages(len(values)) @ axis.amplitudes(values)).reshape(64, -1).mean(1)
+                lost += missed.std() / len(self.state)  # it reaches about one mode's wavelength inward
+        return lost
+
+    def _residual(self, field: Sampled, amplitudes: np.ndarray) -> float:
+        nx, ny = self.inputs.resolution
+        held = self.x.modes.averages(nx) @ amplitudes @ self.y.modes.averages(ny).T
+        return float(np.sqrt(np.square(field.averages[..., 0] - held).mean()))
+
+
+def _transfer(wall: Wall, length: float) -> float:
+    if isinstance(wall, Robin):
+        return wall.transfer * length if wall.transfer * length < MOST_TRANSFER else FIXED
+    return FIXED if isinstance(wall, Dirichlet) else 0.0

@@ -1,0 +1,173 @@
+"""u_t + (velocity + u advection)·∇u = diffusivity ∇²u + linear u + quadratic u² + cubic u³ + source.
+
+The field is a sum of products of each axis's own eigenmodes, in which diffusion and the walls are diagonal. A linear
+problem is then solved exactly in time; any other steps exponentially, with its nonlinear terms taken at quadrature
+points. It breaks where a front or layer is thinner than the finest modes allowed.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdetext_lib.problems.problem import STEADY
+from pdetext_lib.solvers import exponential, linear
+from pdetext_lib.solvers.galerkin import Galerkin, Inputs
+from pdetext_lib.solvers.sampling import spread_of
+from pdetext_lib.solvers.scheme import BlowUp, Case, Output, Scheme, Solution
+
+MODES = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+MOST_NONLINEAR_MODES = 384
+STEP_ERROR = 0.1  # of the spread, over the number of modes a side: a finer grid also takes finer steps
+FRAME_VALUES = 2**22  # amplitudes held at once
+
+
+class Scalar(Scheme):
+    def __init__(self, cases: Sequence[Case], output: Output) -> None:
+        super().__init__(cases, output)
+        self.inputs = [Inputs(case, output) for case in cases]
+
+    def grids(self, index: int) -> Sequence[int]:
+        if self.cases[index].problem.is_linear:
+            return MODES[1:]
+        return [modes for modes in MODES[1:] if modes <= MOST_NONLINEAR_MODES]
+
+    def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
+        systems = [Galerkin(self.inputs[index], grid) for index in indices]
+        solutions = {}
+        for method in {self._method(system) for system in systems}:
+            members = [system for system in systems if self._method(system) == method]
+            for system, later in zip(members, method(Batch(members, self.output.device)).cpu().numpy(), strict=True):
+                solutions[system] = _solution(system, later, check=not self.output.smooth)
+        return [solutions[system] for system in systems]
+
+    @staticmethod
+    def _method(system: Galerkin) -> Callable[[Batch], Tensor]:
+        if system.problem.time == STEADY:
+            return _steady
+        if not system.problem.is_linear:
+            return _nonlinear
+        return _advected if system.x.velocity or system.y.velocity else _diffused
+
+
+class Batch:
+    """Several problems' matrices, stacked on the device."""
+
+    def __init__(self, systems: list[Galerkin], device: torch.device) -> None:
+        self.systems = systems
+        self.device = device
+        self.times = np.array([system.inputs.case.times[1:] for system in systems])
+        self.state = self.stacked(system.state for system in systems)
+        self.forcing = self.stacked(system.forcing for system in systems)
+        self.dtype = torch.float32 if all(system.inputs.suits_float32 for system in systems) else torch.float64
+        nx, ny = systems[0].inputs.resolution
+        self.averages_x = self.stacked((system.x.modes.averages(nx) for system in systems), self.dtype)
+        self.averages_y = self.stacked((system.y.modes.averages(ny) for system in systems), self.dtype)
+
+    def stacked(self, parts: Iterable[Any], dtype: torch.dtype = torch.float64) -> Tensor:
+        return torch.from_numpy(np.array(list(parts))).to(self.device, dtype)
+
+    def operators(self) -> tuple[Tensor, Tensor]:
+        """Ax and Ay of dU/dt = Ax U + U Ayᵀ + F."""
+        along_x = self.stacked(np.diag(system.x.rates + system.reaction.linear) + system.x.drift for system in self.systems)
+        along_y = self.stacked(np.diag(system.y.rates) + system.y.drift for system in self.systems)
+        return along_x, along_y
+
+    def frames(self, states: Tensor) -> Tensor:
+        """From amplitudes (sample, time, mode, mode) to cell averages."""
+        half = (states.to(self.dtype).flatten(1, 2) @ self.averages_y.mT).unflatten(1, states.shape[1:3])
+        return self.averages_x[:, None] @ half
+
+    def in_runs(self) -> list[np.ndarray]:
+        """The times, in runs short enough to hold all their amplitudes."""
+        return np.array_split(self.times, math.ceil(self.times.shape[1] / max(1, FRAME_VALUES // self.state.numel())), 1)
+
+
+def _diffused(batch: Batch) -> Tensor:
+    rate_x = batch.stacked(system.x.rates + system.reaction.linear for system in batch.systems)
+    rate_y = batch.stacked(system.y.rates for system in batch.systems)
+    runs = (linear.diagonal_solution(batch.state, rate_x, rate_y, batch.forcing, batch.stacked(times)) for times in batch.in_runs())
+    return torch.cat([batch.frames(states) for states in runs], 1)
+
+
+def _advected(batch: Batch) -> Tensor:
+    state, now, frames = batch.state, 0, []
+    for times in batch.in_runs():
+        states = linear.general_solution(state, *batch.operators(), batch.forcing, times - now)
+        state, now = states[:, -1], times[:, -1:]
+        frames.append(batch.frames(states))
+    return torch.cat(frames, 1)
+
+
+def _steady(batch: Batch) -> Tensor:
+    """The state once its slowest mode has died away."""
+    states = []
+    for along_x, along_y, state, forcing in zip(*batch.operators(), batch.state, batch.forcing, strict=True):
+        states.append(linear.steady_state(state, along_x, along_y, forcing))
+    return batch.frames(torch.stack(states)[:, None])
+
+
+def _nonlinear(batch: Batch) -> Tensor:
+    systems, dtype = batch.systems, batch.dtype
+
+    def each(values: Iterable[float]) -> Tensor:
+        return batch.stacked(values, dtype)[:, None, None]
+
+    forcing = batch.forcing.to(dtype)
+    values_x = batch.stacked((system.x.modes.basis.values for system in systems), dtype)
+    values_y = batch.stacked((system.y.modes.basis.values for system in systems), dtype)
+    project_x = batch.stacked((system.x.modes.projection for system in systems), dtype)
+    project_y = batch.stacked((system.y.modes.projection for system in systems), dtype)
+    drift_x = batch.stacked((system.x.drift for system in systems), dtype)
+    drift_y = batch.stacked((system.y.drift for system in systems), dtype)
+    steepen_x = batch.stacked((system.x.steepening for system in systems), dtype)
+    steepen_y = batch.stacked((system.y.steepening for system in systems), dtype)
+    growth = each(max(system.reaction.linear, 0) for system in systems)
+    quadratic = each(system.reaction.quadratic for system in systems)
+    cubic = each(system.reaction.cubic for system in systems)
+    drifts = bool(drift_x.any() or drift_y.any())
+    steepens = bool(steepen_x.any() or steepen_y.any())
+    reacts = bool(growth.any() or quadratic.any() or cubic.any())
+
+    def tendency(state: Tensor) -> Tensor:
+        u = values_x.bmm(state).bmm(values_y.mT)
+        total = forcing
+        if drifts:
+            total = total.baddbmm(drift_x, state).baddbmm_(state, drift_y.mT)
+        if steepens:
+            squared = u * u
+            total = total.baddbmm(steepen_x.bmm(squared), project_y.mT).baddbmm_(project_x.bmm(squared), steepen_y.mT)
+        if reacts:
+            total = total.baddbmm(project_x.bmm(u * (growth + u * (quadratic + u * cubic))), project_y.mT)
+        return total
+
+    flat = project_x.sum(2)[:, :, None] * project_y.sum(2)[:, None, :]  # the amplitudes of u = 1
+
+    def spread(state: Tensor) -> Tensor:
+        mean = (state * flat).sum((1, 2), keepdim=True)
+        return torch.linalg.matrix_norm(state - mean * flat) + 1e-3 * (mean - start_mean).abs().flatten()
+
+    start = batch.state.to(dtype)
+    start_mean = (start * flat).sum((1, 2), keepdim=True)
+    least = 0.1 * spread(start) + 1e-11 * start_mean.abs().flatten() + 1e-30
+    decay = [system.x.rates[:, None] + system.y.rates + min(system.reaction.linear, 0) for system in systems]
+    return exponential.integrate(
+        start,
+        batch.stacked(decay),
+        tendency,
+        batch.times,
+        allowance=lambda state: STEP_ERROR / state.shape[-1] * torch.maximum(spread(state), least),
+        observe=lambda states, rows: batch.averages_x[rows] @ states @ batch.averages_y[rows].mT,
+    )
+
+
+def _solution(system: Galerkin, later: np.ndarray, check: bool) -> Solution:
+    frames = np.concatenate([system.inputs.initial.averages[None], later[..., None]], dtype=later.dtype)
+    if not np.isfinite(frames[-1]).all():
+        raise BlowUp(system.inputs.case.times[np.isfinite(frames).all((1, 2, 3)).argmin()])
+    if not check:
+        return Solution(frames)
+    return Solution(frames, system.lost() / spread_of(frames[:2].astype(float))[1].item())

@@ -1,0 +1,75 @@
+"""What every scheme is asked and what it answers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.problem import Problem
+from pdetext_lib.problems.rectangles import Shape
+
+# A number, a `Formula`, a NumPy function of (x, y), or an array (x, y[, channel]) at the resolution asked for.
+type Field = float | Callable[[np.ndarray, np.ndarray], np.ndarray] | np.ndarray
+
+
+@dataclass(frozen=True)
+class Output:
+    """What is wanted of a whole batch."""
+
+    resolution: Shape = (64, 64)
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    velocities: bool = False  # of shallow water, as two more channels
+    smooth: bool = False  # the initial states are known to hide nothing fine, so they are sampled more coarsely
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One problem, ready to solve."""
+
+    problem: Problem
+    initial: Field
+    times: np.ndarray  # rising from 0; infinite for a steady state. A batch's cases have equally many
+
+
+class Solution(NamedTuple):
+    frames: np.ndarray  # (time, x, y, channel), from the initial state on
+    error: float = 0.0  # the estimated spread error. A scheme gives what it knows without comparing grids
+
+
+class Scheme:
+    """Made once for a batch, then solved on one grid after another until two agree."""
+
+    tolerance = 0.004  # between two grids, which leaves the finer one within 0.5%
+    offset = 0.5  # of each value's place in its cell: 0.5 for an average, 0 for a point at the corner
+
+    def __init__(self, cases: Sequence[Case], output: Output) -> None:
+        self.cases = cases
+        self.output = output
+
+    def grids(self, index: int) -> Sequence[int]:
+        """The cells or modes a side to try for one case, coarsest first."""
+        raise NotImplementedError
+
+    def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
+        raise NotImplementedError
+
+
+class BlowUp(PdeTextError):
+    """The state grew without bound on this grid, which a finer one may or may not confirm."""
+
+    def __init__(self, time: float) -> None:
+        super().__init__(time)
+        self.time = time
+
+    def __str__(self) -> str:
+        return f"The solution blew up near t = {self.time:.3g}. Ask for an earlier time, or check the terms' signs."
+
+
+def too_many_steps(needed: float, limit: float) -> PdeTextError:
+    return PdeTextError(
+        f"This problem would need about {needed:.2g} time steps, and the limit on this grid is {limit:,.0f}. "
+        "Use a shorter time, smaller coefficients or a smaller initial state."
+    )
