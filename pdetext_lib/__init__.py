@@ -4,8 +4,6 @@ from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.generate import generate
 from pdetext_lib.data.joining import concat
 from pdetext_lib.data.load import load_data
-from pdetext_lib.equations import DETAILS, describe
-from pdetext_lib.equations.boundaries import Dirichlet, Neumann, Periodic
 from pdetext_lib.equations.burgers import Burgers
 from pdetext_lib.equations.custom import Equation
 from pdetext_lib.equations.heat import Heat
@@ -15,6 +13,10 @@ from pdetext_lib.equations.shallow_water import ShallowWater
 from pdetext_lib.equations.solving import solve
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
+from pdetext_lib.problems.descriptions import DETAILS, describe
+from pdetext_lib.problems.problem import Problem
+from pdetext_lib.problems.terms import Advection, Diffusion, Forcing, Gravity, Reaction, SelfAdvection, Source, Viscosity
+from pdetext_lib.problems.walls import Dirichlet, Neumann, Periodic, Reflecting, Robin
 from pdetext_lib.profiles import notebook_profile
 from pdetext_lib.studies import Study, grid
 from pdetext_lib.surrogate.model import Surrogate
@@ -27,6 +29,17 @@ from pdetext_lib.viz.fields import plot, plot_comparison
 __all__ = [
     "DETAILS",
     "Burgers",
+    "Problem",
+    "Advection",
+    "Diffusion",
+    "Forcing",
+    "Gravity",
+    "Reaction",
+    "SelfAdvection",
+    "Source",
+    "Viscosity",
+    "Reflecting",
+    "Robin",
     "Dataset",
     "Dirichlet",
     "Equation",

@@ -107,8 +107,3 @@ def migrated(path: Path, stored: Record, migrations: Mapping[int, Callable[[Reco
     for older in range(version, newest):
         stored = migrations[older](stored)
     return stored | {"pdetext_format": newest}
-
-
-def check_version(path: Path, version: Any, newest: int) -> None:
-    if version != newest:
-        raise PdeTextError(f"{path} has format version {version!r}; this release reads {newest}. Upgrade pdetext.")

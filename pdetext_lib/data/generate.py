@@ -4,28 +4,33 @@ import atexit
 import shutil
 import tempfile
 import zlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
-import pandas as pd
 from tqdm.auto import tqdm
 
 from pdetext_lib.data import store
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.equations import BUILT_IN, family
+from pdetext_lib.equations import BUILT_IN
 from pdetext_lib.equations.custom import Equation
-from pdetext_lib.equations.solving import BACKENDS, check_size, solve_batch
-from pdetext_lib.equations.system import SUITES, Family, Job, System
+from pdetext_lib.equations.family import Family
+from pdetext_lib.equations.ranges import Range
+from pdetext_lib.equations.solving import check_size, scheme_of, solve_cases
+from pdetext_lib.equations.whole_problems import WHOLE, WholeFamily
 from pdetext_lib.errors import PdeTextError, check_choice, check_count
 from pdetext_lib.files import as_path, check_settings, holds_other_files, locked
 from pdetext_lib.numerics.device import choose_device
+from pdetext_lib.problems.problem import DEFINED, Problem
+from pdetext_lib.solvers.pypde import PyPde
+from pdetext_lib.solvers.scheme import Case, Output
 from pdetext_lib.workers import on_cluster, on_cores, ranks_in_turn
 
-WORTH_COMPILING = 150  # trajectories of one equation
+SUITES = {"paper": BUILT_IN, "varied": BUILT_IN, "family": WHOLE}
 GPU_BATCH = 128
+BATCH_BYTES = 2**28
 MAX_SAMPLES = 1_000_000
 
 
@@ -37,24 +42,34 @@ class Plan:
     settings: dict[str, Any]
     chunks: store.Chunks
     device: str | None
-    compile: bool
 
-    def draw(self, row: int) -> tuple[System, np.random.Generator]:
+    def draw(self, row: int) -> tuple[Problem, np.random.Generator]:
         index, turn = divmod(row, len(self.families))
-        suite, kind = self.settings["suite"], self.families[turn]
-        rng = np.random.default_rng([self.settings["seed"], zlib.crc32(f"{suite} {kind.name}".encode()), index])
-        return kind.draw(rng, suite), rng
+        suite, family = self.settings["suite"], self.families[turn]
+        rng = np.random.default_rng([self.settings["seed"], zlib.crc32(f"{suite} {family.name}".encode()), index])
+        return family.problem(family.draw(rng, suite)), rng
+
+    def case(self, row: int) -> Case:
+        problem, rng = self.draw(row)
+        initial = problem.initial
+        if initial is None:
+            initial = self.families[row % len(self.families)].draw_initial(problem, rng, self.settings["suite"])
+        return Case(problem, initial, np.linspace(0, problem.time, self.settings["frames"]))
 
     def __call__(self, rows: list[int]) -> int:
         """Solve and store some rows of one equation."""
-        drawn = list(map(self.draw, rows))
-        systems = [system for system, _ in drawn]
-        initials = [system.draw_initial(rng, self.settings["suite"]) for system, rng in drawn]
-        times = np.linspace(0, systems[0].duration, self.settings["frames"])
-        job = Job(times, self.settings["resolution"], compile=self.compile)
-        solutions = solve_batch(systems, initials, job, backend=self.settings["backend"], device=self.device)
-        for row, frames in zip(rows, solutions, strict=True):
-            self.chunks.write(row, frames)
+        family = self.families[rows[0] % len(self.families)]
+        benchmark = family is BUILT_IN.get(family.name)
+        output = Output(self.chunks.shape[2:4], choose_device(self.device), smooth=benchmark)
+        grid = self.settings["grid"] or (family.suite_grid if benchmark else None)
+        try:
+            solutions = solve_cases([self.case(row) for row in rows], output, grid, self.settings["backend"])
+        except PdeTextError as error:
+            if len(rows) > 1:
+                return sum(self([row]) for row in rows)
+            raise PdeTextError(f"Sample {rows[0]}, {self.draw(rows[0])[0].to_json():.400}: {error}") from error
+        for row, solution in zip(rows, solutions, strict=True):
+            self.chunks.write(row, solution.frames)
         return len(rows)
 
 
@@ -65,64 +80,90 @@ def generate(
     seed: int = 0,
     path: str | Path | None = None,
     *,
-    resolution: int = 64,
+    ranges: Mapping[str, Any] | None = None,
+    resolution: int | tuple[int, int] = 64,
     frames: int = 101,
+    grid: int | None = None,
     backend: str = "torch",
     device: str | None = None,
     cluster: Any = None,
     progress: bool = True,
 ) -> Dataset:
-    """Simulate `samples` trajectories of each equation (by default, all four) into the folder `path`.
+    """Simulate `samples` trajectories of each equation (by default, all of the suite's) into the folder `path`.
 
     A finished store is reused and an interrupted one resumed. Without `path`, the data last until Python exits.
-    `cluster` is a Dask client or a scheduler's address; its workers must see the same `path`.
+
+    suite: "paper", "varied", or "family" for whole problems.
+    ranges: a value, (low, high) or `Range` for any of the suite's parameters, and the kinds of wall as "boundaries".
+    grid: as in `solve`.
+    cluster: a Dask client or a scheduler's address; its workers must see the same `path`.
     """
-    families = _families(equations)
+    families = _families(check_choice("suite", suite, SUITES), equations)
+    families = _with_ranges(families, ranges or {})
     if check_count("samples", samples) > MAX_SAMPLES:
         raise PdeTextError(f"samples is limited to {MAX_SAMPLES:,} an equation, not {samples:,}.")
-    if check_choice("backend", backend, BACKENDS) == "py-pde":
-        for kind in families:
-            check_choice("equation for the py-pde backend", kind.name, ("heat", "burgers"))
+    schemes = [scheme_of(family.problem(family.draw(np.random.default_rng(0))), backend) for family in families]
     settings = {
         "pdetext_format": store.FORMAT_VERSION,
-        "suite": check_choice("suite", suite, SUITES),
-        "equations": [kind.name for kind in families],
+        "suite": suite,
+        "equations": [family.name for family in families],
         "samples": int(samples),
         "seed": check_count("seed", seed, at_least=0),
         "frames": check_count("frames", frames, at_least=2),
-        "resolution": int(check_size(resolution, frames)),
+        "resolution": list(check_size(resolution, frames)),
+        "grid": None if grid is None else check_count("grid", grid),
         "channels": list(families[0].channels),
         "backend": backend,
-        "definitions": {kind.name: kind.definition for kind in families if isinstance(kind, Equation)},
+        "ranges": {family.name: family.to_json() for family in families if ranges},
+        "definitions": {family.name: family.to_json() for family in families if isinstance(family, Equation)},
     }
-    on_gpu = cluster is None and choose_device(device).type == "cuda"
     folder = _scratch_folder() if path is None else as_path(path)
-    chunks = store.chunks_of(folder, settings)
+    plan = Plan(families, settings, store.chunks_of(folder, settings), device)
     with ranks_in_turn(folder):
         if _needs_work(folder, settings):
             with locked(folder):
                 if _needs_work(folder, settings):
-                    missing = chunks.missing()
-                    _check_space(folder, len(missing) * chunks.chunk_bytes)
+                    missing = plan.chunks.missing()
+                    _check_space(folder, len(missing) * plan.chunks.chunk_bytes)
                     store.begin(folder, settings)
-                    plan = Plan(families, settings, chunks, device, len(missing) >= WORTH_COMPILING * len(families))
-                    _fill(plan, missing, on_gpu, cluster, progress)
-                    rows = [plan.draw(row)[0].values for row in range(chunks.shape[0])]
-                    store.finish(folder, settings, pd.DataFrame(rows))
+                    _fill(plan, missing, cluster, progress, in_threads=not any(issubclass(s, PyPde) for s in schemes))
+                    store.finish(folder, settings, [plan.draw(row)[0] for row in range(plan.chunks.shape[0])])
     return store.open_store(folder)
 
 
-def _families(equations: Any) -> list[Family]:
+def _families(suite: str, equations: Any) -> list[Family]:
+    known = SUITES[suite] | cast(dict[str, Family], DEFINED)
     if equations is None:
-        equations = list(BUILT_IN)
+        equations = list(SUITES[suite])
     listed = equations if isinstance(equations, list | tuple) else [equations]
-    families: list[Any] = [entry if isinstance(entry, Equation) else family(entry) for entry in listed]
-    names = [kind.name for kind in families]
+    families = [one if isinstance(one, Equation) else known[check_choice("equation", one, known)] for one in listed]
+    names = [family.name for family in families]
     if not names or len(set(names)) < len(names):
         raise PdeTextError(f"equations must name at least one equation, each once; got {names}.")
-    if len({kind.channels for kind in families}) > 1:
+    if len({family.channels for family in families}) > 1:
         raise PdeTextError(f"The equations {names} have different fields. Generate them into separate stores.")
     return families
+
+
+def _with_ranges(families: list[Family], ranges: Mapping[str, Any]) -> list[Family]:
+    """Each range goes to every family that has its parameter."""
+    if not ranges:
+        return families
+    if not isinstance(ranges, Mapping) or any(isinstance(family, Equation) for family in families):
+        raise PdeTextError("ranges is a dict by parameter, for the kit's equations. An Equation has its own.")
+    names = {name: None for family in families for name in (*family.parameters, "boundaries")}
+    spans = {check_choice("parameter", name, names): span for name, span in ranges.items()}
+    kinds = spans.pop("boundaries", None)
+    changed = []
+    for family in families:
+        own = {name: Range.of(name, span) for name, span in spans.items() if name in family.parameters}
+        boundaries = family.boundaries
+        if kinds is not None:
+            listed = [kinds] if isinstance(kinds, str) else kinds or [""]
+            boundaries = tuple(check_choice(f"{family.name} boundary", kind, family.boundaries) for kind in listed)
+        family = replace(family, parameters=family.parameters | own, boundaries=boundaries)
+        changed.append(replace(family, required=tuple(own)) if isinstance(family, WholeFamily) else family)
+    return changed
 
 
 def _scratch_folder() -> Path:
@@ -138,7 +179,7 @@ def _needs_work(folder: Path, settings: dict[str, Any]) -> bool:
             raise PdeTextError(f"{folder} already holds something that is not a pdetext store. Choose another path.")
         return True
     check_settings(folder, stored, settings)
-    return (folder / store.PENDING).exists() or bool(store.chunks_of(folder, settings).missing())
+    return store.fault_in(folder, settings) is not None
 
 
 def _check_space(folder: Path, needed: int) -> None:
@@ -146,17 +187,20 @@ def _check_space(folder: Path, needed: int) -> None:
         raise PdeTextError(f"These data need {needed / 1e9:.3g} GB, but the disk of {folder} has {free / 1e9:.3g} GB.")
 
 
-def _fill(plan: Plan, rows: list[int], on_gpu: bool, cluster: Any, progress: bool) -> None:
-    count = len(plan.families)
-    size = max(1, min(GPU_BATCH, 2**28 // plan.chunks.chunk_bytes)) if on_gpu else 1
-    by_equation = [[row for row in rows if row % count == turn] for turn in range(count)]
-    batches = sorted(own[start : start + size] for own in by_equation for start in range(0, len(own), size))
+def _fill(plan: Plan, rows: list[int], cluster: Any, progress: bool, in_threads: bool) -> None:
+    on_gpu = cluster is None and choose_device(plan.device).type == "cuda"
+    batches = []
+    for turn, family in enumerate(plan.families):
+        own = [row for row in rows if row % len(plan.families) == turn]
+        size = min(GPU_BATCH if on_gpu else family.scheme.cpu_batch, max(1, BATCH_BYTES // plan.chunks.chunk_bytes))
+        batches += [own[start : start + size] for start in range(0, len(own), size)]
+    batches.sort()
     if cluster is not None:
         done = on_cluster(plan, batches, cluster)
-    elif on_gpu or plan.settings["definitions"] or plan.settings["backend"] == "py-pde":
-        done = (plan(batch) for batch in batches)
+    elif in_threads and not on_gpu:
+        done = on_cores(plan, batches)
     else:
-        done = on_cores(plan, batches, serial=count * plan.compile)
+        done = (plan(batch) for batch in batches)
     total = plan.chunks.shape[0]
     with tqdm(total=total, initial=total - len(rows), desc="Simulating", unit="run", disable=not progress) as bar:
         for solved in done:

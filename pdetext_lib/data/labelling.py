@@ -9,7 +9,7 @@ import pandas as pd
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.sentences import describe_columns
 from pdetext_lib.data.tables import caption_column
-from pdetext_lib.equations import BUILT_IN
+from pdetext_lib.equations import BUILT_IN, problem_in
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.templates import Template, column_key
 
@@ -45,7 +45,7 @@ def with_parameters(data: Dataset, given: pd.DataFrame, fallback_names: list[str
 def _vet_built_in(data: Dataset, table: pd.DataFrame, equation: str, claimed: bool) -> None:
     """A built-in name promises the kit's solver and sentences. A file that only shares the name gets "own_" first."""
     rows = table["equation"] == equation
-    entry = BUILT_IN[equation].entry
+    entry = BUILT_IN[equation]
     implied: dict[str, Any] = {"boundary": entry.boundaries[0]} if len(entry.boundaries) == 1 else {}
     try:
         if len(data.channels) != 1 or data.paired:
@@ -56,7 +56,7 @@ def _vet_built_in(data: Dataset, table: pd.DataFrame, equation: str, claimed: bo
                 raise PdeTextError(f"Its column 'boundary' must hold {' or '.join(entry.boundaries)}.")
             if absent := [name for name in entry.names(row["boundary"]) if name not in row]:
                 raise PdeTextError(f"It needs a value for {', '.join(absent)}.")
-            BUILT_IN[equation].from_values(row)
+            problem_in(row)
     except PdeTextError as error:
         if claimed:
             raise PdeTextError(

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+from pdetext_lib.equations import BUILT_IN, describe_values
 from pdetext_lib.errors import check_choice
+from pdetext_lib.problems.descriptions import check_detail
 
 Describer = Callable[[dict[str, Any], str], str]  # (parameters, detail) -> description
 
 
 def describe_columns(row: dict[str, Any], detail: str) -> str:
     """The kit's sentences for a built-in equation; for any other, its name, boundary and other columns."""
-    from pdetext_lib.equations import BUILT_IN, check_detail, describe_values
-
     if row["equation"] in BUILT_IN:
         return describe_values(row, detail)
     detail = check_detail(detail)

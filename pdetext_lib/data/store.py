@@ -9,7 +9,7 @@ import math
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,11 +20,14 @@ import xarray as xr
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.source import AXES, Shape
-from pdetext_lib.equations import describe_values, domain_of, duration_of
+from pdetext_lib.equations import describe_values
+from pdetext_lib.equations.family import Family
+from pdetext_lib.equations.solving import axes_of
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.files import check_version, write_whole, writing
+from pdetext_lib.files import Record, migrated, write_whole, writing
+from pdetext_lib.problems.problem import Problem
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 PENDING = "pending.json"
 
 
@@ -32,6 +35,8 @@ PENDING = "pending.json"
 class Chunks:
     folder: Path
     shape: Shape
+    settings: Record
+    stamp: int | None = None  # when the settings were written, for a store that has been opened
 
     @property
     def stored_shape(self) -> tuple[int, ...]:
@@ -53,12 +58,29 @@ class Chunks:
 
     def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
         values = np.empty((len(frames), *self.shape[2:]), "<f4")
-        with self.file(sample).open("rb", buffering=0) as file:
-            for frame, target in zip(frames, values, strict=True):
-                file.seek(range(self.shape[1])[frame] * target.nbytes)
-                if file.readinto(target.data) != target.nbytes:
-                    raise PdeTextError(f"{file.name} is truncated. Run generate again to restore it.")
+        try:
+            if _stamp(self.folder) != self.stamp and stored_settings(self.folder) != self.settings:
+                raise PdeTextError(f"{self.folder} has been generated anew since it was loaded. Load it again.")
+            with self.file(sample).open("rb", buffering=0) as file:
+                for frame, target in zip(frames, values, strict=True):
+                    file.seek(range(self.shape[1])[frame] * target.nbytes)
+                    if file.readinto(target.data) != target.nbytes:
+                        raise PdeTextError(f"{file.name} is truncated. Run generate again to restore it.")
+        except OSError as error:
+            raise PdeTextError(f"{self.folder} has changed since it was loaded ({error}). Generate it again.") from error
         return values
+
+
+def _stamp(folder: Path) -> int:
+    return (folder / ".zattrs").stat().st_mtime_ns
+
+
+def _from_format_1(settings: Record) -> Record:
+    definitions = {name: Family.from_json(stored).to_json() for name, stored in settings["definitions"].items()}
+    return settings | {"resolution": [settings["resolution"]] * 2, "grid": None, "ranges": {}, "definitions": definitions}
+
+
+MIGRATIONS = {1: _from_format_1}
 
 
 def stored_settings(folder: Path) -> dict[str, Any] | None:
@@ -70,8 +92,8 @@ def stored_settings(folder: Path) -> dict[str, Any] | None:
             except ValueError as error:
                 raise PdeTextError(f"{file} is damaged: {error}") from error
             if "pdetext_format" in attributes:
-                check_version(folder, attributes["pdetext_format"], FORMAT_VERSION)
-                return {key: value for key, value in attributes.items() if key != "coordinates"}  # xarray adds it
+                attributes.pop("coordinates", None)  # xarray adds it
+                return migrated(folder, attributes, MIGRATIONS)
     return None
 
 
@@ -80,28 +102,33 @@ def is_store(path: str | Path) -> bool:
 
 
 def chunks_of(folder: Path, settings: dict[str, Any]) -> Chunks:
-    count, size = settings["samples"] * len(settings["equations"]), settings["resolution"]
-    return Chunks(folder.absolute(), (count, settings["frames"], size, size, len(settings["channels"])))
+    count = settings["samples"] * len(settings["equations"])
+    nx, ny = settings["resolution"]
+    return Chunks(folder.absolute(), (count, settings["frames"], nx, ny, len(settings["channels"])), settings)
 
 
 def begin(folder: Path, settings: dict[str, Any]) -> None:
     write_whole(folder / PENDING, json.dumps(settings).encode())
 
 
-def finish(folder: Path, settings: dict[str, Any], parameters: pd.DataFrame) -> None:
+def finish(folder: Path, settings: Record, problems: list[Problem]) -> None:
     import zarr
 
-    chunks, definitions = chunks_of(folder, settings), settings["definitions"]
-    durations = parameters["equation"].map(partial(duration_of, definitions=definitions)).to_numpy(float)
-    times = np.linspace(0, durations, settings["frames"], axis=1)
+    chunks = chunks_of(folder, settings)
+    times = np.linspace(0, [problem.time for problem in problems], settings["frames"], axis=1)
     coords: dict[str, Any] = {"t": (("sample", "time"), times)}
     if (times == times[0]).all():
         coords["time"] = times[0]
-    if len(domains := {domain_of(name, definitions) for name in settings["equations"]}) == 1:
-        coords["x"] = coords["y"] = domains.pop().axis(settings["resolution"])
-    table = xr.Dataset({name: ("sample", np.array(list(parameters[name]))) for name in parameters}, coords, settings)
+    grids = np.array([np.concatenate(axes_of(problem, chunks.shape[2:4])) for problem in _one_of_each(problems)])
+    if (grids == grids[0]).all():
+        coords["x"], coords["y"] = axes_of(problems[0], chunks.shape[2:4])
+    rows = pd.DataFrame(problem.to_row() for problem in problems)
+    if settings["suite"] == "family":  # one name for all mixes of terms
+        rows["equation"] = settings["equations"] * settings["samples"]
+    rows = rows.fillna(dict.fromkeys(rows.select_dtypes(exclude="number"), ""))
+    table = xr.Dataset({name: ("sample", np.array(list(rows[name]))) for name in rows}, coords, settings)
     with writing(folder), tempfile.TemporaryDirectory() as draft:
-        table.to_zarr(draft, zarr_format=2, consolidated=False)
+        table.to_zarr(draft, zarr_format=2, consolidated=False, write_empty_chunks=True)
         shape = chunks.stored_shape
         zarr.open_group(draft).create_array(
             "fields",
@@ -118,24 +145,37 @@ def finish(folder: Path, settings: dict[str, Any], parameters: pd.DataFrame) -> 
         (folder / PENDING).unlink()
 
 
+def fault_in(folder: Path, settings: Record) -> str | None:
+    """What `generate` has to make or restore, if anything."""
+    chunks = chunks_of(folder, settings)
+    if (missing := chunks.missing()) or (folder / PENDING).exists():
+        return f"unfinished: {len(missing)} of {chunks.shape[0]} trajectories are missing or truncated"
+    try:
+        table = _table(folder)
+    except Exception as error:  # each codec has its own
+        return f"damaged: its times or parameters cannot be read ({error})"
+    # Zarr reads a chunk that is absent as NaN or empty text, with no error.
+    for name, variable in table.variables.items():
+        counts = np.ceil(np.divide(variable.shape, variable.encoding["chunks"]))
+        if len(list((folder / str(name)).glob("[0-9]*"))) < counts.prod():
+            return f"damaged: part of {name!r} is missing"
+    return None
+
+
 def open_store(path: str | Path) -> Dataset:
     folder = Path(path)
     settings = stored_settings(folder)
     if settings is None:
         raise PdeTextError(f"{folder} is not a store made by generate.")
-    chunks = chunks_of(folder, settings)
-    if (missing := chunks.missing()) or (folder / PENDING).exists():
-        raise PdeTextError(
-            f"{folder} is unfinished: {len(missing)} of {chunks.shape[0]} trajectories are missing or truncated. "
-            "Run the same generate call again to complete it."
-        )
-    stored = xr.open_zarr(folder, chunks=None, drop_variables="fields")
+    if fault := fault_in(folder, settings):
+        raise PdeTextError(f"{folder} is {fault}. Run the same generate call again to complete it.")
+    stored = _table(folder)
     present = sorted(map(str, stored.data_vars), key=lambda name: (name != "equation", name != "boundary", name))
     x, y = (stored[axis].to_numpy() if axis in stored.coords else None for axis in "xy")
     return Dataset(
-        source=chunks,
+        source=replace(chunks_of(folder, settings), stamp=_stamp(folder)),
         times=stored["t"].to_numpy(),
-        parameters=pd.DataFrame({name: stored[name].to_numpy() for name in present}),
+        parameters=pd.DataFrame({name: stored[name].to_numpy() for name in present}).replace("", None),
         name=str(folder),
         x=x,
         y=y,
@@ -143,3 +183,11 @@ def open_store(path: str | Path) -> Dataset:
         describe_row=partial(describe_values, definitions=settings["definitions"]),
         definitions=settings["definitions"],
     )
+
+
+def _table(folder: Path) -> xr.Dataset:
+    return xr.open_zarr(folder, chunks=None, drop_variables="fields", consolidated=True).load()
+
+
+def _one_of_each(problems: list[Problem]) -> list[Problem]:
+    return list({(problem.equation, problem.domain): problem for problem in problems}.values())

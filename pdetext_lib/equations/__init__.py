@@ -1,67 +1,35 @@
-"""The equations, by name, and their descriptions."""
+"""The families of problems, by name, and `solve`."""
 
 from typing import Any, cast
 
-import numpy as np
+from pdetext_lib.equations.burgers import BURGERS
+from pdetext_lib.equations.family import Family
+from pdetext_lib.equations.heat import HEAT
+from pdetext_lib.equations.navier_stokes import NAVIER_STOKES
+from pdetext_lib.equations.shallow_water import SHALLOW_WATER
+from pdetext_lib.problems.descriptions import describe
+from pdetext_lib.problems.problem import COLUMNS, Problem
+from pdetext_lib.problems.terms import OwnTerms
+from pdetext_lib.problems.walls import Row
 
-from pdetext_lib.equations.burgers import Burgers
-from pdetext_lib.equations.custom import DEFINED, custom_sentences
-from pdetext_lib.equations.heat import Heat
-from pdetext_lib.equations.navier_stokes import NavierStokes
-from pdetext_lib.equations.schema import Schema
-from pdetext_lib.equations.shallow_water import ShallowWater
-from pdetext_lib.equations.system import Family, System, Values
-from pdetext_lib.errors import PdeTextError, check_choice
-from pdetext_lib.numerics.grids import Domain
-
-Definitions = dict[str, dict[str, Any]]  # what is stored of users' own equations
-BUILT_IN: dict[str, type[System]] = {kind.name: kind for kind in (Heat, Burgers, NavierStokes, ShallowWater)}
-DETAILS = ("", "B", "C", "Q", "BC", "BQ", "CQ", "BCQ")
+type Definitions = dict[str, dict[str, Any]]  # users' equations by name, as `Family.to_json` stores them
+BUILT_IN: dict[str, Family] = {family.name: family for family in (HEAT, BURGERS, NAVIER_STOKES, SHALLOW_WATER)}
 
 
-def family(name: str) -> Family:
-    known = {**BUILT_IN, **DEFINED}
-    return cast(Family, known[check_choice("equation", name, known)])
+def family_of(problem: Problem) -> Family:
+    """Whose scheme solves the problem, and whose state it starts from if it has none."""
+    if own := problem.term(OwnTerms):
+        return cast(Family, own.family)
+    return BUILT_IN.get(problem.equation, HEAT)
 
 
-def domain_of(name: str, definitions: Definitions) -> Domain:
-    return Domain(*definitions[name]["bounds"]) if name in definitions else BUILT_IN[name].domain
+def problem_in(row: Row, definitions: Definitions | None = None) -> Problem:
+    """The problem in a row of a dataset's table, which may have columns of the user's own too."""
+    name = row["equation"]
+    if definitions and name in definitions:
+        return Family.from_json(definitions[name], name).problem(row)
+    return Problem.from_row({column: value for column, value in row.items() if column in COLUMNS})
 
 
-def duration_of(name: str, definitions: Definitions) -> float:
-    return definitions[name]["duration"] if name in definitions else BUILT_IN[name].duration
-
-
-def builtin_schema() -> Schema:
-    return {name: kind.entry for name, kind in BUILT_IN.items()}
-
-
-def draw_values(name: str, rng: np.random.Generator) -> Values:
-    return family(name).draw(rng, "varied").values
-
-
-def check_detail(detail: str) -> str:
-    """One of `DETAILS`, from its letters in any order or case."""
-    ordered = "".join(sorted(detail.upper())) if isinstance(detail, str) else detail
-    return check_choice("level of detail", ordered if ordered in DETAILS else detail, DETAILS)
-
-
-def check_system(system: System) -> System:
-    if not isinstance(system, System):
-        raise PdeTextError(f"Expected a system such as Heat(diffusivity=0.004), not {system!r}.")
-    return system
-
-
-def describe(system: System, detail: str = "BCQ") -> str:
-    """The system in words. `detail` adds its boundary (B), its coefficients (C) and its qualitative character (Q)."""
-    return _joined(check_system(system).sentences(), detail)
-
-
-def describe_values(values: Values, detail: str = "BCQ", definitions: Definitions | None = None) -> str:
-    if definitions and values["equation"] in definitions:
-        return _joined(custom_sentences(definitions[values["equation"]], values), detail)
-    return describe(family(values["equation"]).from_values(values), detail)
-
-
-def _joined(sentences: dict[str, str], detail: str) -> str:
-    return " ".join(sentences[part] for part in ("", *check_detail(detail)) if part in sentences)
+def describe_values(row: Row, detail: str = "BCQ", definitions: Definitions | None = None) -> str:
+    return describe(problem_in(row, definitions), detail)

@@ -1,94 +1,56 @@
-"""u_t = β∇²u on [-0.5, 0.5]², solved mode by mode: exact in time, so there is no step to choose."""
+"""The heat equation, and what the benchmark's scalar families share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Self
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from pdetext_lib.equations.boundaries import BOUNDARIES, Boundary, Periodic
+from pdetext_lib.equations.family import Family, dihedral
+from pdetext_lib.equations.random_fields import stretched, varied_field
 from pdetext_lib.equations.ranges import Range
-from pdetext_lib.equations.schema import Entry
-from pdetext_lib.equations.system import Job, System, Values, dihedral
-from pdetext_lib.errors import check_number
-from pdetext_lib.numerics.grids import Domain, cell_averages, per_sample
-from pdetext_lib.numerics.modes import diffuse
-from pdetext_lib.numerics.random_fields import Field, varied_field
+from pdetext_lib.problems.problem import SCALAR, STEADY, Problem
+from pdetext_lib.problems.terms import Diffusion
+from pdetext_lib.problems.walls import Row
+from pdetext_lib.solvers.scalar import Scalar
+from pdetext_lib.solvers.scheme import Field
+
+
+def Heat(diffusivity: float, boundary: Any = None, **setting: Any) -> Problem:
+    """u_t = diffusivity ∇²u, by default between periodic walls on [-0.5, 0.5]² until t = 1.
+
+    `boundary` is `Problem`'s `walls`, and `setting` its `domain`, `initial` and `time`.
+    """
+    return Problem(Diffusion(diffusivity), boundary, **setting)
 
 
 def central_bump(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The `paper` suite's one initial state, exp(−100(x² + y²))."""
+    """The `paper` suite's one initial state, exp(−100(x² + y²)), without tails so small that they compute slowly."""
     return np.maximum(np.exp(-100 * x[:, :1] ** 2), 1e-8) * np.maximum(np.exp(-100 * y[:1] ** 2), 1e-8)
 
 
-class Diffusing(System):
-    """What heat and Burgers share."""
+class ScalarFamily(Family):
+    scheme = Scalar
 
-    domain = Domain(-0.5, 0.5)
-    diffusivity: float
+    def draw_initial(self, problem: Problem, rng: np.random.Generator, suite: str) -> Field:
+        if problem.time == STEADY:
+            return 0.0
+        field = central_bump if suite == "paper" else varied_field(rng, any(problem.walls.periodic))
+        return stretched(field, SCALAR.domain, problem.domain)
 
-    def wall_grid(self, initial: np.ndarray) -> float:
-        """Cells that central differences need for the thin layer where the state jumps to a fixed wall value."""
-        if self.boundary.name != "dirichlet":
-            return 0
-        jump = np.mean((np.array([initial[0], initial[-1], initial[:, 0], initial[:, -1]]) - self.boundary.value) ** 2)
-        share = jump / (np.mean(initial**2) + 0.01 * jump + 1e-30)
-        return 387 * (share * 0.001 / max(self.diffusivity, 5e-4)) ** 0.25
-
-    def draw_initial(self, rng: np.random.Generator, suite: str) -> Field:
-        return central_bump if suite == "paper" else varied_field(rng, self.boundary.name == "periodic")
-
-    @staticmethod
-    def symmetric(values: Values, frames: np.ndarray, rng: np.random.Generator) -> tuple[Values, np.ndarray]:
+    def symmetric(self, row: Row, frames: np.ndarray, rng: np.random.Generator) -> tuple[Row, np.ndarray]:
         flip_x, flip_y, swap, negate = rng.random(4) < 0.5
-        sign, changed = -1 if negate else 1, dict(values)
-        if "boundary_value" in values:
+        sign = -1 if negate else 1
+        changed = dict(row)
+        if "boundary_value" in row:
             changed["boundary_value"] *= sign
-        if "advection_x" in values:
-            along = values["advection_x"] * sign * (-1) ** flip_x, values["advection_y"] * sign * (-1) ** flip_y
-            changed["advection_x"], changed["advection_y"] = map(float, along[::-1] if swap else along)
+        if "advection_x" in row:
+            along_x = row["advection_x"] * (-sign if flip_x else sign)
+            along_y = row["advection_y"] * (-sign if flip_y else sign)
+            changed["advection_x"], changed["advection_y"] = (along_y, along_x) if swap else (along_x, along_y)
         return changed, sign * dihedral(frames, flip_x, flip_y, swap)
 
 
-@dataclass(frozen=True)
-class Heat(Diffusing):
-    diffusivity: float
-    boundary: Boundary = field(default_factory=Periodic)
-
-    name = "heat"
-    entry = Entry({"boundary_value": Range(-0.1, 0.1), "diffusivity": Range(0.001, 0.01)}, tuple(BOUNDARIES))
-
-    def __post_init__(self) -> None:
-        check_number("diffusivity", self.diffusivity, at_least=0)
-        self.check_boundary()
-
-    def sentences(self) -> dict[str, str]:
-        return {
-            "": "The heat equation is a linear, parabolic law for a quantity that spreads through a region.",
-            "B": self.boundary.sentence(),
-            "C": f"The diffusivity is {self.diffusivity:.6g}.",
-            "Q": f"Diffusion is {'strong' if self.diffusivity > 0.005 else 'weak'} here, "
-            "and the field grows smoother with time.",
-        }
-
-    def grid(self, initial: np.ndarray) -> int:
-        return max(192, round(0.7 * self.wall_grid(initial)))
-
-    @classmethod
-    def integrate(cls, systems: Sequence[Self], states: Tensor, job: Job) -> Tensor:
-        kind = systems[0].boundary.name
-        spreads = per_sample([s.diffusivity for s in systems], states, 1) * states.new_tensor(job.times[1:])
-        if kind == "periodic":
-            return diffuse(states, kind, spreads, job.resolution)
-        # Take away a solution that meets the wall condition: v for a value, v(x² + y² + 4βt) for a gradient.
-        value = per_sample([s.boundary.value for s in systems], states, 2)
-        if kind == "dirichlet":
-            return diffuse(states - value, kind, spreads, job.resolution).add_(value[:, None])
-        squares = torch.as_tensor(cls.domain.axis(states.shape[-1]) ** 2).to(states)
-        bowl = value * (squares[:, None] + squares)
-        frames = diffuse(states - bowl, kind, spreads, job.resolution)
-        return frames.add_(cell_averages(bowl, job.resolution)[:, None]).add_(
-            (4 * value * spreads[..., None])[..., None]
-        )
+HEAT = ScalarFamily(
+    {"boundary_value": Range(-0.1, 0.1), "diffusivity": Range(0.001, 0.01)},
+    ("periodic", "neumann", "dirichlet"),
+    name="heat",
+)

@@ -1,143 +1,179 @@
-"""Solve one system or a batch, from initial states given as functions or arrays."""
+"""Solve one problem, or a batch."""
 
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 import xarray as xr
 
-from pdetext_lib.equations import check_system
-from pdetext_lib.equations.pypde import integrate_with_pypde
-from pdetext_lib.equations.system import Job, System
+from pdetext_lib.equations import family_of
 from pdetext_lib.errors import PdeTextError, check_choice, check_count
+from pdetext_lib.labels import elapsed_times
 from pdetext_lib.numerics.device import choose_device
-from pdetext_lib.numerics.random_fields import Field
+from pdetext_lib.problems.descriptions import check_problem
+from pdetext_lib.problems.problem import STEADY, Problem
+from pdetext_lib.problems.rectangles import Shape
+from pdetext_lib.problems.terms import Diffusion, Gravity
+from pdetext_lib.solvers.pypde import PyPde
+from pdetext_lib.solvers.refinement import refined
+from pdetext_lib.solvers.sampling import evaluated, sampled, spread_of
+from pdetext_lib.solvers.scheme import Case, Field, Output, Scheme, Solution
 
 BACKENDS = ("torch", "py-pde")
+FRAMES = 101
 MAX_GRID = 2048
-MAX_VALUES = 2**28  # in one trajectory: 1 GB
+MAX_VALUES = 2**28  # in one call's result: 1 GB
+ROUNDING_ERROR = 1e-4  # the spread error that float32 may add; beyond it, the result is float64
+WATER_CHANNELS = ("h", "velocity_x", "velocity_y")
 
 
 def solve(
-    system: System,
+    problem: Problem | Sequence[Problem],
     initial: Any = None,
     *,
-    times: Sequence[float] | np.ndarray | None = None,
-    resolution: int = 64,
+    times: Any = None,
+    time: Any = None,
+    resolution: int | Shape = 64,
     grid: int | None = None,
+    velocities: bool = False,
     seed: int = 0,
     backend: str = "torch",
     device: str | None = None,
 ) -> xr.DataArray:
-    """The solution as (time, x, y[, channel]); by default 101 frames over the equation's usual duration.
+    """The solution as (time, x, y[, channel]): 101 frames up to the problem's time, or one if that is "steady".
 
-    `initial` is a NumPy function of (x, y), or an array of `resolution` × `resolution`. Left out, it is the `paper`
-    suite's, drawn with `seed` where that is random. `grid` overrides the finer grid that the solver picks itself.
+    A list of problems adds a leading `problem` axis. `attrs` holds the problem's row, and the estimated spread `error`.
+
+    initial: a number, a formula, a NumPy function of (x, y) or an array, in place of the problem's own. If neither has
+        one, it is the `paper` suite's, drawn with `seed` where that is random.
+    times: the times to return. `time` instead replaces the problem's own.
+    resolution: the cells returned, a side or as (nx, ny).
+    grid: the modes or cells a side to solve on. The error is then not estimated.
+    velocities: add shallow water's as two more channels.
     """
-    check_system(system)
-    wanted = np.linspace(0, system.duration, 101) if times is None else check_times(times)
-    steps = np.union1d(0, wanted)
-    job = Job(steps, check_size(resolution, len(steps)))
-    if initial is None:
-        initial = system.draw_initial(np.random.default_rng(check_count("seed", seed, at_least=0)), "paper")
-    frames = solve_batch([system], [initial], job, grid=grid, backend=backend, device=device)[0]
-    axis = system.domain.axis(resolution)
-    coords = {"time": wanted, "x": axis, "y": axis, "channel": list(system.channels)}
-    picked = frames if np.array_equal(steps, wanted) else frames[np.searchsorted(steps, wanted)]
-    solution = xr.DataArray(picked, coords, tuple(coords), name="u", attrs=system.values)
-    return solution if len(system.channels) > 1 else solution.isel(channel=0, drop=True)
+    several = isinstance(problem, list | tuple)
+    problems = [check_problem(one) for one in (problem if several else [problem])]  # type: ignore[union-attr, arg-type]
+    if not problems or (time is not None and times is not None):
+        raise PdeTextError("solve takes at least one problem, and either time or times.")
+    problems = [one.overridden(initial, time) for one in problems]
+    wanted = np.array([_wanted_times(one, times) for one in _alike(problems, velocities)])
+    shape = check_size(resolution, wanted.size * (3 if velocities else len(family_of(problems[0]).channels)))
+    cases = [Case(one, start_of(one, initial, seed), np.union1d(0, own)) for one, own in zip(problems, wanted, strict=True)]
+    solutions = solve_cases(cases, Output(shape, choose_device(device), velocities), grid, backend)
+    results = [_labelled(*parts, velocities) for parts in zip(cases, solutions, wanted, strict=True)]
+    return _stacked(results) if several else results[0]
 
 
-def solve_batch(
-    systems: Sequence[System],
-    initials: Sequence[Any],
-    job: Job,
-    *,
-    grid: int | None = None,
-    backend: str = "torch",
-    device: str | None = None,
-) -> list[np.ndarray]:
-    """A float32 array (time, x, y, channel) for each system. Those that share a scheme and a grid go together."""
-    check_choice("backend", backend, BACKENDS)
-    if grid is not None and (check_count("grid", grid) % job.resolution or grid > MAX_GRID):
-        raise PdeTextError(f"grid must be a multiple of the resolution, {job.resolution}, up to {MAX_GRID}.")
+def solve_cases(cases: Sequence[Case], output: Output, grid: int | None = None, backend: str = "torch") -> list[Solution]:
+    """Cases that share a scheme and a number of frames go together."""
+    if grid is not None and check_count("grid", grid, at_least=8) > MAX_GRID:
+        raise PdeTextError(f"grid is limited to {MAX_GRID} a side, not {grid}.")
+    if output.device.type == "mps":
+        raise PdeTextError("The solver needs double precision, which Apple's GPU lacks. Leave device out.")
     groups = defaultdict(list)
-    for index, (system, initial) in enumerate(zip(systems, initials, strict=True)):
-        state = on_solver_grid(system, initial, job.resolution, grid)
-        groups[system.name, system.boundary.name, state.shape].append((index, state))
-    solutions = {}
-    for group in groups.values():
-        members = [systems[index] for index, _ in group]
-        states = torch.as_tensor(np.array([state for _, state in group], np.float32), device=choose_device(device))
-        frames = members[0].domain.coarsen(states, job.resolution)[:, None]
-        if len(job.times) > 1:
-            integrate = members[0].integrate if backend == "torch" else integrate_with_pypde
-            frames = torch.cat([frames, integrate(members, states, job)], 1)
-        channels_last = frames[..., None] if frames.ndim == 4 else frames.movedim(2, -1)
-        for (index, _), solution in zip(group, channels_last.cpu().numpy(), strict=True):
-            if not np.isfinite(solution).all():
-                raise PdeTextError(f"The solution of {systems[index]} blew up. Check its coefficients and amplitude.")
-            solutions[index] = solution
-    return [solutions[index] for index in range(len(systems))]
+    for index, case in enumerate(cases):
+        groups[scheme_of(case.problem, backend), len(case.times)].append(index)
+    solutions: dict[int, Solution] = {}
+    for (kind, frames), indices in groups.items():
+        members = [cases[index] for index in indices]
+        if frames == 1:
+            solved = [Solution(_unmoved(case, output)) for case in members]
+        elif grid is None:
+            solved = refined(kind(members, output))
+        else:
+            solved = [Solution(one.frames, np.nan) for one in kind(members, output).solve(range(len(members)), grid)]
+        solutions.update(zip(indices, solved, strict=True))
+    return [solutions[index] for index in range(len(cases))]
 
 
-def on_solver_grid(system: System, initial: Any, resolution: int, grid: int | None = None) -> np.ndarray:
-    """The checked initial state, ([channel,] x, y), on the grid that will solve it."""
-    channels = len(system.channels)
-    state: Field | np.ndarray
-    if callable(initial):
-        state = lambda x, y: _checked(initial(x, y), len(x), channels, broadcast=True)  # noqa: E731
-        coarse = state(*system.domain.mesh(resolution))
-    else:
-        state = coarse = _checked(initial, resolution, channels, broadcast=False)
-    size = grid or -(-system.grid(coarse) // resolution) * resolution
-    return system.on_grid(state, size)
+def scheme_of(problem: Problem, backend: str = "torch") -> type[Scheme]:
+    scheme = getattr(family_of(problem), "scheme", None)
+    if scheme is None:
+        raise PdeTextError(f"Stored files hold no code, so define the Equation {problem.equation!r} again to solve it.")
+    if check_choice("backend", backend, BACKENDS) == "torch" or issubclass(scheme, PyPde):
+        return scheme
+    if not problem.term(Diffusion):
+        raise PdeTextError(f"The py-pde backend solves scalars such as heat and burgers, not {problem.equation}.")
+    return PyPde
 
 
-def as_field(array: Any) -> np.ndarray:
-    """A user's array as finite floats, with named axes put in the order (x, y, channel)."""
-    if isinstance(array, xr.DataArray) and {"x", "y"} <= set(array.dims) <= {"x", "y", "channel"}:
-        array = array.transpose("x", "y", ...)
-    if isinstance(array, torch.Tensor):
-        array = array.detach().cpu()
-    try:
-        values = np.asarray(array)
-    except ValueError as error:
-        raise PdeTextError("The state's rows differ in length; it must be a rectangular array.") from error
-    if values.dtype.kind not in "biuf":
-        raise PdeTextError(f"The state must be an array of real numbers, not {type(array).__name__} ({values.dtype}).")
-    if np.ma.is_masked(array) or not np.isfinite(values).all():
-        raise PdeTextError("The state holds NaN, infinite or masked values.")
-    return values.astype(float, copy=False)
+def start_of(problem: Problem, initial: Any = None, seed: int = 0) -> Field:
+    if initial is not None and not isinstance(initial, str):
+        return initial
+    if problem.initial is not None:
+        return problem.initial
+    rng = np.random.default_rng(check_count("seed", seed, at_least=0))
+    return family_of(problem).draw_initial(problem, rng, "paper")
 
 
-def _checked(array: Any, size: int, channels: int, broadcast: bool) -> np.ndarray:
-    values = as_field(array)
-    shape = (size, size) if channels == 1 else (size, size, channels)
-    if broadcast and values.ndim == 0:
-        values = np.full(shape, values)
-    if values.shape != shape:
-        remedy = "" if broadcast else " For another square grid, pass its size as resolution."
-        raise PdeTextError(f"The initial state has shape {values.shape}, but {shape} is needed.{remedy}")
-    return values if channels == 1 else np.moveaxis(values, -1, 0)
+def first_frame(problem: Problem, initial: Field, resolution: Shape) -> np.ndarray:
+    """A state as `solve` would return it at time 0: (x, y, channel)."""
+    channels = family_of(problem).channels
+    if scheme_of(problem).offset == 0:
+        return evaluated(initial, *problem.domain.axes(resolution, 0), "initial state", channels)
+    return sampled(initial, problem.domain, Output(resolution), problem.walls.periodic, channels=channels).averages
 
 
-def check_times(times: Any) -> np.ndarray:
-    try:
-        values = np.atleast_1d(np.asarray(times, float))
-    except TypeError, ValueError:
-        values = np.empty(0)
-    if values.ndim != 1 or not values.size or not (np.isfinite(values) & (values >= 0)).all():
-        raise PdeTextError(f"Times must be a number or a list of numbers, finite and not negative; got {times!r}.")
-    return values
+def axes_of(problem: Problem, resolution: Shape) -> tuple[np.ndarray, np.ndarray]:
+    return problem.domain.axes(resolution, getattr(family_of(problem), "scheme", Scheme).offset)
 
 
-def check_size(resolution: int, frames: int) -> int:
-    if check_count("resolution", resolution, at_least=8) > MAX_GRID or frames * resolution**2 > MAX_VALUES:
+def check_size(resolution: Any, fields: int) -> Shape:
+    sides = resolution if isinstance(resolution, list | tuple) and len(resolution) == 2 else (resolution, resolution)
+    nx, ny = (check_count("resolution", side, at_least=8) for side in sides)
+    if max(nx, ny) > MAX_GRID or fields * nx * ny > MAX_VALUES:
         raise PdeTextError(
-            f"{frames} frames of {resolution}×{resolution} are past the limits of {MAX_GRID} cells a side "
-            f"and {MAX_VALUES:,} values a trajectory."
+            f"{fields} frames of {nx}×{ny} are past the limits of {MAX_GRID} cells a side and {MAX_VALUES:,} values."
         )
-    return resolution
+    return nx, ny
+
+
+def _alike(problems: list[Problem], velocities: bool) -> list[Problem]:
+    if velocities and not all(problem.term(Gravity) for problem in problems):
+        raise PdeTextError("velocities is for shallow water.")
+    if len({(family_of(problem).channels, problem.time == STEADY) for problem in problems}) > 1:
+        raise PdeTextError("The problems of one batch need the same fields, and all or none may be steady.")
+    return problems
+
+
+def _wanted_times(problem: Problem, times: Any) -> np.ndarray:
+    if problem.time != STEADY:
+        return np.linspace(0, problem.time, FRAMES) if times is None else elapsed_times(times)
+    if times is not None:
+        raise PdeTextError("A steady state has no times. For the way there, pass time= instead.")
+    return np.array([np.inf])
+
+
+def _unmoved(case: Case, output: Output) -> np.ndarray:
+    frame = first_frame(case.problem, case.initial, output.resolution)
+    return np.pad(frame, [(0, 0), (0, 0), (0, 2 * output.velocities)])[None]
+
+
+def _labelled(case: Case, solution: Solution, wanted: np.ndarray, velocities: bool) -> xr.DataArray:
+    frames = solution.frames
+    if frames.dtype == np.float64:
+        ends = frames[[0, -1]]
+        if (np.finfo(np.float32).eps * abs(ends).max((1, 2)) < ROUNDING_ERROR * spread_of(ends))[-1].all():
+            frames = frames.astype(np.float32)
+    if not np.array_equal(case.times, wanted):
+        frames = frames[np.searchsorted(case.times, wanted)]
+    x, y = axes_of(case.problem, frames.shape[1:3])
+    attrs = case.problem.to_row() | ({} if np.isnan(solution.error) else {"error": solution.error})
+    coords = {"time": wanted, "x": x, "y": y}
+    channels = WATER_CHANNELS if velocities else family_of(case.problem).channels
+    if len(channels) == 1:
+        return xr.DataArray(frames[..., 0], coords, tuple(coords), name="u", attrs=attrs)
+    return xr.DataArray(frames, coords | {"channel": list(channels)}, (*coords, "channel"), name="u", attrs=attrs)
+
+
+def _stacked(results: list[xr.DataArray]) -> xr.DataArray:
+    """Where the problems differ in their time, x or y, that coordinate becomes a table named, say, `problem_x`."""
+    coords: dict[Any, Any] = {"error": ("problem", [result.attrs.get("error", np.nan) for result in results])}
+    for axis in results[0].dims:
+        table = np.array([result[axis] for result in results])
+        if (table == table[0]).all():
+            coords[axis] = table[0]
+        else:
+            coords[f"problem_{axis}"] = (("problem", axis), table)
+    return xr.DataArray(np.array(results), coords, ("problem", *results[0].dims), name="u")

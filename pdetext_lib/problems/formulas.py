@@ -24,8 +24,8 @@ ARITHMETIC: dict[type, np.ufunc] = {
     ast.Mod: np.mod,
 }
 UNARY = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "arctan", "exp", "log", "sqrt", "abs", "sign", "floor")
-FUNCTIONS: dict[str, np.ufunc] = {name: getattr(np, name) for name in (*UNARY, "hypot", "arctan2")}
-FUNCTIONS |= {"min": np.minimum, "max": np.maximum}
+BINARY = {"hypot": lambda a, b: np.sqrt(a * a + b * b), "arctan2": np.arctan2, "min": np.minimum, "max": np.maximum}
+FUNCTIONS = (*UNARY, *BINARY)
 SYNTAX = f"Use numbers, x, y, pi, + - * / **, where((x < 1) & (y > 0), a, b), and {', '.join(FUNCTIONS)}."
 
 type Comparison = Callable[[np.ndarray, bool], np.ndarray]  # (greater minus lesser, whether strict) -> from 0 to 1
@@ -125,8 +125,10 @@ def _value(node: ast.expr, names: dict[str, Any], compare: Comparison) -> Any:
             return value(operand)
         case ast.BinOp(left, operator, right) if type(operator) in ARITHMETIC:
             return ARITHMETIC[type(operator)](value(left), value(right))
-        case ast.Call(ast.Name(name), arguments, []) if name in FUNCTIONS and len(arguments) == FUNCTIONS[name].nin:
-            return FUNCTIONS[name](*map(value, arguments))
+        case ast.Call(ast.Name(name), [argument], []) if name in UNARY:
+            return getattr(np, name)(value(argument))
+        case ast.Call(ast.Name(name), [first, second], []) if name in BINARY:
+            return BINARY[name](value(first), value(second))
         case ast.Call(ast.Name("where"), [condition, inside, outside], []) if _is_condition(condition):
             return _blended(value(condition), value(inside), value(outside))
         case ast.Compare(first, operators, others) if _is_condition(node):

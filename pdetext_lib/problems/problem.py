@@ -4,10 +4,14 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, Final, Literal, NamedTuple, Self
 
-from pdetext_lib.errors import PdeTextError, check_choice, check_number
-from pdetext_lib.problems.formulas import Quantity, as_quantity, written
+import numpy as np
+
+from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.labels import elapsed_times
+from pdetext_lib.problems.formulas import Formula, Quantity, as_quantity, written
 from pdetext_lib.problems.latex import latex, latex_sum, latex_text
 from pdetext_lib.problems.rectangles import Rectangle
 from pdetext_lib.problems.terms import (
@@ -23,10 +27,11 @@ from pdetext_lib.problems.terms import (
     Term,
     Viscosity,
 )
-from pdetext_lib.problems.walls import Neumann, Periodic, Reflecting, Row, Wall, Walls
+from pdetext_lib.problems.walls import WALL_COLUMNS, Neumann, Periodic, Reflecting, Row, Wall, Walls
 
 STEADY: Final = "steady"
 BOUNDS = ("x0", "x1", "y0", "y1")
+COLUMNS = {"equation", "initial", "duration", STEADY, *BOUNDS, *WALL_COLUMNS}.union(*(kind.columns() for kind in TERMS))
 OPEN = Neumann(0.0)
 
 
@@ -74,7 +79,7 @@ class Problem:
         object.__setattr__(self, "terms", _completed(terms))
         defaults = self.defaults
         if time is not None and not (isinstance(time, str) and time == STEADY):
-            time = check_number("time, unless it is 'steady',", time, at_least=0)
+            time = _duration(time)
         object.__setattr__(self, "walls", Walls.of(defaults.wall if walls is None else walls))
         object.__setattr__(self, "domain", Rectangle.of(defaults.domain if domain is None else domain))
         object.__setattr__(self, "initial", None if initial is None else as_quantity("initial", initial))
@@ -83,6 +88,15 @@ class Problem:
 
     def term[T: Term](self, kind: type[T]) -> T | None:
         return next((term for term in self.terms if isinstance(term, kind)), None)
+
+    def overridden(self, initial: Any = None, time: Any = None) -> Problem:
+        """With another initial state or time. A state that is no number or formula leaves the problem without one."""
+        if initial is None and time is None:
+            return self
+        if initial is not None and not isinstance(initial, str | Real | Formula):
+            return Problem(self.terms, self.walls, self.domain, None, self.time if time is None else time)
+        initial = self.initial if initial is None else initial
+        return Problem(self.terms, self.walls, self.domain, initial, self.time if time is None else time)
 
     @property
     def equation(self) -> str:
@@ -111,19 +125,22 @@ class Problem:
     def to_row(self) -> Row:
         """A flat dict of numbers and text. The domain and the time stand in it only if they are not the defaults."""
         row: Row = {"equation": self.equation} | self.walls.to_row()
-        if self.equation == "shallow_water":  # an open wall has no value to choose
-            row = {name: value for name, value in row.items() if not name.endswith("_value")}
+        if self.term(Gravity) or (self.term(OwnTerms) and not any(wall.value for wall in self.walls)):
+            row = {name: value for name, value in row.items() if not name.endswith("_value")}  # zeros that never vary
+        setting: Row = {}
+        if self.domain != self.defaults.domain:
+            setting |= dict(zip(BOUNDS, self.domain.bounds, strict=True))
+        if self.initial is not None:
+            setting["initial"] = written(self.initial)
+        if self.time == STEADY:
+            setting[STEADY] = 1
+        elif self.time != self.defaults.time:
+            setting["duration"] = self.time
         for term in self.terms:
             row |= term.to_row()
-        if self.domain != self.defaults.domain:
-            row |= dict(zip(BOUNDS, self.domain.bounds, strict=True))
-        if self.initial is not None:
-            row["initial"] = written(self.initial)
-        if self.time == STEADY:
-            row[STEADY] = 1
-        elif self.time != self.defaults.time:
-            row["duration"] = self.time
-        return row
+        if taken := row.keys() & setting.keys():
+            raise PdeTextError(f"The coefficient {taken.pop()!r} has the name of a column that this problem needs.")
+        return row | setting
 
     @classmethod
     def from_row(cls, row: Mapping[str, Any], family: OwnEquation | None = None) -> Self:
@@ -216,6 +233,12 @@ def _completed(terms: Term | Iterable[Term]) -> tuple[Term, ...]:
         if Forcing not in by_kind:
             by_kind.setdefault(DiagonalForcing, DiagonalForcing(0))
     return tuple(by_kind[kind] for kind in TERMS if kind in by_kind)
+
+
+def _duration(time: Any) -> float:
+    if isinstance(time, str | bool) or np.ndim(time):
+        raise PdeTextError(f"A problem's time is one number or 'steady', not {time!r}.")
+    return elapsed_times(time).item()
 
 
 def _is_empty(cell: Any) -> bool:

@@ -10,6 +10,7 @@ from pdetext_lib.problems.latex import latex, latex_factor
 
 type Row = dict[str, Any]  # a problem as a row of a table: names to numbers and text
 SIDES = ("left", "right", "bottom", "top")
+WALL_COLUMNS = [side + part for side in (*SIDES, "boundary") for part in ("", "_value", "_profile", "_transfer")]
 
 
 class Wall:

@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.problems.formulas import Formula
 from pdetext_lib.problems.terms import Advection, Diffusion, Reaction, SelfAdvection, Source
-from pdetext_lib.problems.walls import Dirichlet, Neumann, Periodic, Robin, Wall
+from pdetext_lib.problems.walls import SIDES, Dirichlet, Neumann, Periodic, Robin, Wall
 from pdetext_lib.solvers.modes import FIXED, eigenmodes
-from pdetext_lib.solvers.sampling import Sampled, evaluated, sampled
+from pdetext_lib.solvers.sampling import Sampled, along_wall, sampled
 from pdetext_lib.solvers.scheme import Case, Output
 
 WALL_SAMPLES = 2048
@@ -33,21 +32,11 @@ class Inputs:
         self.initial = sampled(case.initial, domain, output, periodic)
         source = problem.term(Source)
         self.source = source and sampled(source.source, domain, replace(output, smooth=False), periodic, "source")
-        self.walls = {side: self._along(side, wall) for side, wall in problem.walls.items()}
+        self.walls = {side: along_wall(problem, side, WALL_SAMPLES) for side in SIDES}
         held = [self.walls[side] for side, wall in problem.walls.items() if not isinstance(wall, Neumann)]
         self.peak = max(abs(values).max() for values in (self.initial.averages, *held))
         # A reaction can amplify rounding errors a millionfold.
         self.suits_float32 = self.initial.averages.std() > FLOAT32_SPREAD * self.peak and not problem.term(Reaction)
-
-    def _along(self, side: str, wall: Wall) -> np.ndarray:
-        """The wall's value on equal cells along it."""
-        if not isinstance(wall.value, Formula):
-            return np.array([wall.value])
-        domain = self.case.problem.domain
-        x, y = domain.axes((WALL_SAMPLES, WALL_SAMPLES))
-        x = {"left": np.array([domain.x0]), "right": np.array([domain.x1])}.get(side, x)
-        y = {"bottom": np.array([domain.y0]), "top": np.array([domain.y1])}.get(side, y)
-        return evaluated(wall.value, x, y, f"value on the {side} wall").ravel()
 
 
 class Axis:

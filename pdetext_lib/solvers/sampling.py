@@ -9,6 +9,7 @@ import numpy as np
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.labels import Labels
 from pdetext_lib.problems.formulas import Formula
+from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.rectangles import Rectangle, Shape
 from pdetext_lib.solvers.scheme import Field, Output
 
@@ -91,6 +92,17 @@ def sampled(
             f"{len(latest.fine):,} points a side. Widen its features, or pass an initial state as an array of averages."
         )
     return latest
+
+
+def along_wall(problem: Problem, side: str, cells: int) -> np.ndarray:
+    """A wall's value on this many cells along it, or on one if it is uniform."""
+    value, domain = getattr(problem.walls, side).value, problem.domain
+    if not isinstance(value, Formula):
+        return np.array([value])
+    x, y = domain.axes((cells, cells))
+    x = {"left": np.array([domain.x0]), "right": np.array([domain.x1])}.get(side, x)
+    y = {"bottom": np.array([domain.y0]), "top": np.array([domain.y1])}.get(side, y)
+    return evaluated(value, x, y, f"value on the {side} wall").ravel()
 
 
 def multiple_of(resolution: Shape, least: int) -> Shape:

@@ -26,6 +26,8 @@ FRAME_VALUES = 2**22  # amplitudes held at once
 
 
 class Scalar(Scheme):
+    cpu_batch = 8
+
     def __init__(self, cases: Sequence[Case], output: Output) -> None:
         super().__init__(cases, output)
         self.inputs = [Inputs(case, output) for case in cases]

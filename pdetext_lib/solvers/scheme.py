@@ -43,6 +43,7 @@ class Scheme:
     """Made once for a batch, then solved on one grid after another until two agree."""
 
     tolerance = 0.004  # between two grids, which leaves the finer one within 0.5%
+    cpu_batch = 1  # the cases that a CPU solves fastest together
     offset = 0.5  # of each value's place in its cell: 0.5 for an average, 0 for a point at the corner
 
     def __init__(self, cases: Sequence[Case], output: Output) -> None:
@@ -60,12 +61,13 @@ class Scheme:
 class BlowUp(PdeTextError):
     """The state grew without bound on this grid, which a finer one may or may not confirm."""
 
-    def __init__(self, time: float) -> None:
-        super().__init__(time)
+    def __init__(self, time: float, advice: str = "Ask for an earlier time, or check the terms' signs.") -> None:
+        super().__init__(time, advice)
         self.time = time
+        self.advice = advice
 
     def __str__(self) -> str:
-        return f"The solution blew up near t = {self.time:.3g}. Ask for an earlier time, or check the terms' signs."
+        return f"The solution blew up near t = {self.time:.3g}. {self.advice}"
 
 
 def too_many_steps(needed: float, limit: float) -> PdeTextError:

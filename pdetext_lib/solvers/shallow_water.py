@@ -31,7 +31,7 @@ class Ghosts(NamedTuple):
     signs: Tensor  # (sample, 1, cell, 1): −1 where a wall reflects the flow
 
 
-class ShallowWater(Scheme):
+class FiniteVolumes(Scheme):
     tolerance = 0.04  # a shock converges at first order, so the finer grid's error is about this gap
 
     def __init__(self, cases: Sequence[Case], output: Output) -> None:

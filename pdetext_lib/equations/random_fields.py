@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from pdetext_lib.problems.rectangles import Rectangle
+
 Field = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
@@ -75,3 +77,16 @@ def varied_field(rng: np.random.Generator, periodic: bool, shape: str | None = N
     axis = np.linspace(-0.5, 0.5, 97)
     scale = rng.uniform(0.2, 1) / abs(field(*np.meshgrid(axis, axis, indexing="ij"))).max()
     return lambda x, y: scale * field(x, y)
+
+
+def stretched(field: Field, home: Rectangle, domain: Rectangle) -> Field:
+    """A field made for the rectangle `home`, laid over `domain`."""
+    if domain == home:
+        return field
+
+    def moved(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        along_x = home.x0 + (x - domain.x0) * home.width / domain.width
+        along_y = home.y0 + (y - domain.y0) * home.height / domain.height
+        return field(along_x, along_y)
+
+    return moved
