@@ -67,6 +67,8 @@ class WholeTransport(WholeFamily):
             chosen = rng.random() < TERM_CHANCE or set(names) & set(self.required)
             if chosen and any(span.low or span.high for span in spans):
                 row |= {name: self.drawn(name, rng) for name in names}
+        if "advection_x" in row and "cubic" not in row and "linear" in row.keys() - self.required:
+            row["linear"] = -abs(row["linear"])  # unchecked growth would sharpen Burgers' fronts without end
         if "source" in row:
             row["source"] = self.draw_field("source", row, rng)
         for side, along, length in (("left", "y", "y1"), ("right", "y", "y1"), ("bottom", "x", "x1"), ("top", "x", "x1")):
@@ -128,7 +130,7 @@ TRANSPORT = WholeTransport(
     SETTING
     | {
         "aspect": Range(0.33, 2, log=True),
-        "diffusivity": Range(0.001, 0.6, log=True),
+        "diffusivity": Range(0.0015, 0.6, log=True),
         "velocity_x": Range(-1.5, 1.5),
         "velocity_y": Range(-1.5, 1.5),
         "advection_x": Range(-1, 1),

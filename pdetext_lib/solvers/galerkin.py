@@ -59,7 +59,7 @@ class Axis:
         self.advection = advection
         fineness = (np.arange(count) / count) ** SHOCK_ORDER
         damping = SHOCK_DAMPING * abs(advection) * peak * length / (np.pi * count) * fineness
-        diffusion = (diffusivity + np.maximum(damping - diffusivity, 0)) / length**2
+        diffusion = np.maximum(diffusivity, damping) / length**2
         self.rates = -diffusion * self.modes.eigenvalues
         self.loads = diffusion * self.modes.wall_loads
         for index, wall in enumerate(walls):

@@ -24,11 +24,16 @@ def refined(scheme: Scheme) -> list[Solution]:
             by_grid[ladders[index].pop(0)].append(index)
         for grid, indices in by_grid.items():
             for index, outcome in zip(indices, _attempt(scheme, indices, grid), strict=True):
-                error = _error(coarser.get(index), outcome)
-                if isinstance(outcome, Solution) and error <= scheme.tolerance:
+                earlier = coarser.get(index)
+                error = _error(earlier, outcome)
+                if isinstance(outcome, BlowUp):
+                    confirmed = isinstance(earlier, BlowUp) and math.isclose(earlier.time, outcome.time, rel_tol=SAME_BLOW_UP)
+                    if scheme.may_blow_up(index) and (confirmed or not ladders[index]):
+                        raise outcome
+                elif error <= scheme.tolerance:
                     done[index] = Solution(outcome.frames, error)
-                elif not ladders[index]:
-                    raise outcome if isinstance(outcome, BlowUp) else _unresolved(grid, error)
+                if index not in done and not ladders[index]:
+                    raise _unresolved(grid, error)
                 coarser[index] = outcome
     return [done[index] for index in ladders]
 
@@ -50,16 +55,12 @@ def _attempt(scheme: Scheme, indices: list[int], grid: int) -> list[Solution | B
 
 
 def _error(coarse: Solution | BlowUp | None, fine: Solution | BlowUp) -> float:
-    match coarse, fine:
-        case BlowUp(time=earlier), BlowUp(time=later) as blow_up if math.isclose(earlier, later, rel_tol=SAME_BLOW_UP):
-            raise blow_up
-        case Solution() as coarse, Solution() as fine:
-            # Early frames have the thinnest layers, so they are compared most closely.
-            last = len(fine.frames) - 1
-            frames = np.unique((last * np.linspace(0, 1, COMPARED_FRAMES) ** 2).round().astype(int))
-            gap = spread_error(coarse.frames[frames], fine.frames[frames])
-            return math.inf if math.isnan(gap) else max(gap, fine.error)
-    return math.inf
+    if not (isinstance(coarse, Solution) and isinstance(fine, Solution)):
+        return math.inf
+    # Early frames have the thinnest layers, so they are compared most closely.
+    last = len(fine.frames) - 1
+    frames = np.unique((last * np.linspace(0, 1, COMPARED_FRAMES) ** 2).round().astype(int))
+    return max(spread_error(coarse.frames[frames], fine.frames[frames]), fine.error)
 
 
 def _unresolved(grid: int, error: float) -> PdeTextError:

@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from pdetext_lib.problems.problem import STEADY
+from pdetext_lib.problems.terms import Reaction
 from pdetext_lib.solvers import exponential, linear
 from pdetext_lib.solvers.galerkin import Galerkin, Inputs
 from pdetext_lib.solvers.sampling import spread_of
@@ -36,6 +37,11 @@ class Scalar(Scheme):
         if self.cases[index].problem.is_linear:
             return MODES[1:]
         return [modes for modes in MODES[1:] if modes <= MOST_NONLINEAR_MODES]
+
+    def may_blow_up(self, index: int) -> bool:
+        problem = self.cases[index].problem
+        reaction = problem.term(Reaction) or Reaction()
+        return problem.is_linear or reaction.cubic > 0 or (reaction.cubic == 0 and reaction.quadratic != 0)
 
     def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
         systems = [Galerkin(self.inputs[index], grid) for index in indices]

@@ -54,6 +54,10 @@ class Scheme:
         """The cells or modes a side to try for one case, coarsest first."""
         raise NotImplementedError
 
+    def may_blow_up(self, index: int) -> bool:
+        """Whether the true solution can. If not, a blow-up only shows that the grid was too coarse."""
+        return True
+
     def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
         raise NotImplementedError
 

@@ -21,7 +21,7 @@ from pdetext_lib.solvers.scheme import Case, Field, Output, Scheme, Solution
 GRIDS = (32, 48, 64, 96, 128, 192, 256, 384, 512)
 SAMPLING = 625  # points a side for a function; no mode looks the same on these as on the grids or the output
 SMOOTH_SAMPLING = 256
-STEP_ERROR = 0.2  # of the spread, over the modes a side: a finer grid also takes finer steps
+STEP_ERROR = 0.03  # of the spread, over the modes a side: a finer grid also takes finer steps
 
 
 class Flow:
