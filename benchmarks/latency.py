@@ -12,6 +12,7 @@ import numpy as np
 import pdetext_lib as pt
 from benchmarks.timing import compare, seconds
 from pdetext_lib.equations import BUILT_IN
+from pdetext_lib.equations.burgers import BURGERS
 
 TEXT = "Heat equation, periodic, diffusivity 0.004"
 SHORT = {
@@ -25,8 +26,8 @@ SHORT = {
 def prediction() -> None:
     model, rng = pt.load_model(), np.random.default_rng(11)
     for name, kind in BUILT_IN.items():
-        system = kind.draw(rng, "varied")
-        text, start = pt.describe(system), pt.solve(system, system.draw_initial(rng, "varied"), times=[0])[0]
+        system = kind.problem(kind.draw(rng))
+        text, start = pt.describe(system), pt.solve(system, kind.draw_initial(system, rng, "varied"), times=[0])[0]
         solving = seconds(partial(pt.solve, system, start, times=[system.duration]), 3)
         compare(
             f"Known wording to last field, {name}", seconds(partial(model.predict, text, start), 21), "solve", solving
@@ -35,7 +36,7 @@ def prediction() -> None:
             unseen = (wording + " " * count for count in itertools.count(1))
             waited = seconds(lambda unseen=unseen, start=start: model.predict(next(unseen), start), 21)  # type: ignore[misc]
             print(f"New {length} wording: {waited:.3g} s")
-    texts = [pt.describe(pt.Burgers.draw(rng, "paper")) for _ in range(100)]
+    texts = [pt.describe(BURGERS.problem(BURGERS.draw(rng))) for _ in range(100)]
     print(f"100 texts: {seconds(partial(model.predict, texts), 3):.3g} s")
     print(f"101 times: {seconds(partial(model.predict, texts[0], time=np.linspace(0, 1, 101)), 3):.3g} s")
 

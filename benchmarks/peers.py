@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 import torch
+from pdetext_lib.equations.system import System
 
 import pdetext_lib as pt
 from pdetext_lib.equations import pypde
-from pdetext_lib.equations.system import System
 
 Work = Callable[[], np.ndarray]
 

@@ -14,7 +14,7 @@ import cyclopts
 import numpy as np
 import torch
 
-from pdetext_lib.equations import describe_values, draw_values
+from pdetext_lib.equations import BUILT_IN, describe_values
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.text.reader import Reader
 from pdetext_lib.text.reader.reader import SHIPPED
@@ -38,7 +38,9 @@ def compare_speed(reader: Reader) -> None:
     from sentence_transformers import SentenceTransformer
 
     rng = np.random.default_rng(0)
-    texts = [describe_values(draw_values(name, rng)) for name in reader.schema for _ in range(750)]
+    texts = [
+        describe_values({"equation": name} | BUILT_IN[name].draw(rng)) for name in reader.schema for _ in range(750)
+    ]
     plain = SentenceTransformer(reader.language_model, device="cpu")
 
     def seconds(work: Any, argument: Any) -> float:

@@ -5,13 +5,13 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from pdetext_lib.equations.system import Job, System
 
 import pdetext_lib as pt
 from benchmarks import peers
 from benchmarks.timing import ACCURACY, compare, in_turn, seconds, worst_error
 from pdetext_lib.equations import BUILT_IN
 from pdetext_lib.equations.solving import on_solver_grid, solve_batch
-from pdetext_lib.equations.system import Job, System
 
 
 def drawn(name: str, count: int, suite: str = "paper") -> Iterator[tuple[Any, Any]]:

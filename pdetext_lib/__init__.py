@@ -15,7 +15,16 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
 from pdetext_lib.problems.descriptions import DETAILS, describe
 from pdetext_lib.problems.problem import Problem
-from pdetext_lib.problems.terms import Advection, Diffusion, Forcing, Gravity, Reaction, SelfAdvection, Source, Viscosity
+from pdetext_lib.problems.terms import (
+    Advection,
+    Diffusion,
+    Forcing,
+    Gravity,
+    Reaction,
+    SelfAdvection,
+    Source,
+    Viscosity,
+)
 from pdetext_lib.problems.walls import Dirichlet, Neumann, Periodic, Reflecting, Robin
 from pdetext_lib.profiles import notebook_profile
 from pdetext_lib.studies import Study, grid
@@ -28,30 +37,30 @@ from pdetext_lib.viz.fields import plot, plot_comparison
 
 __all__ = [
     "DETAILS",
-    "Burgers",
-    "Problem",
     "Advection",
-    "Diffusion",
-    "Forcing",
-    "Gravity",
-    "Reaction",
-    "SelfAdvection",
-    "Source",
-    "Viscosity",
-    "Reflecting",
-    "Robin",
+    "Burgers",
     "Dataset",
+    "Diffusion",
     "Dirichlet",
     "Equation",
+    "Forcing",
+    "Gravity",
     "Heat",
     "NavierStokes",
     "Neumann",
     "PdeTextError",
     "Periodic",
+    "Problem",
     "Range",
+    "Reaction",
+    "Reflecting",
+    "Robin",
+    "SelfAdvection",
     "ShallowWater",
+    "Source",
     "Study",
     "Surrogate",
+    "Viscosity",
     "concat",
     "describe",
     "evaluate",

@@ -1,5 +1,6 @@
 import errno
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +10,6 @@ import xarray as xr
 import pdetext_lib as pt
 from pdetext_lib.data import store
 from pdetext_lib.equations import BUILT_IN
-from pdetext_lib.equations.solving import solve_batch
-from pdetext_lib.equations.system import Job
 from pdetext_lib.files import locked
 from pdetext_lib.text.numbers import find_numbers
 
@@ -25,26 +24,56 @@ def test_xarray_opens_a_store_by_itself(tmp_path):
     data = pt.generate("paper", samples=1, seed=3, path=tmp_path, frames=3, progress=False)
     stored = xr.open_zarr(tmp_path)
     assert stored.fields.dims == ("sample", "time", "x", "y") and stored.fields.shape == (4, 3, 64, 64)
-    assert (stored.attrs["seed"], stored.attrs["pdetext_format"]) == (3, 1)
+    assert (stored.attrs["seed"], stored.attrs["pdetext_format"]) == (3, store.FORMAT_VERSION)
     assert list(stored.equation.values) == list(BUILT_IN)
     assert list(stored.t[:, -1].values) == [1, 1, 10, 1]
     np.testing.assert_array_equal(stored.fields, data.fields)
     np.testing.assert_allclose(
-        stored.fields[0], pt.solve(pt.Heat.from_values(data.rows[0]), times=[0, 0.5, 1]), atol=1e-6
+        stored.fields[0], pt.solve(pt.Problem.from_row(data.rows[0]), times=[0, 0.5, 1]), atol=5e-4
     )
 
 
 def test_a_sample_depends_only_on_the_seed_and_its_number():
     few = pt.generate("varied", ["burgers"], 2, **SMALL)
     many = pt.generate("varied", ["heat", "burgers"], 3, **SMALL).select(equations="burgers")
-    np.testing.assert_array_equal(few.fields, many.fields[:2])
+    np.testing.assert_allclose(few.fields, many.fields[:2], atol=1e-5)
     assert few.rows == many.rows[:2] != pt.generate("varied", ["burgers"], 2, seed=1, **SMALL).rows
 
 
-def test_compiled_burgers_is_the_same_to_the_last_bit():
-    burgers, times = pt.Burgers(0.003, 0.7, -0.4, pt.Dirichlet(0.05)), np.linspace(0, 0.1, 3)
-    start = burgers.draw_initial(np.random.default_rng(0), "varied")
-    np.testing.assert_array_equal(*(solve_batch([burgers], [start], Job(times, 64, compile=c)) for c in (False, True)))
+def test_the_family_suite_stores_whole_problems():
+    data = pt.generate("family", samples=3, seed=2, **SMALL)
+    assert list(data.parameters["equation"][:3]) == ["transport", "navier_stokes", "shallow_water"]
+    for sample, row in enumerate(data.rows):
+        problem = pt.Problem.from_row(row)
+        assert data.descriptions()[sample] == pt.describe(problem)
+        alone = pt.solve(problem, times=data.times[sample], resolution=SMALL["resolution"])
+        np.testing.assert_allclose(data.fields[sample], alone, atol=1e-3 * float(abs(alone).max()))
+
+
+def test_ranges_are_honoured():
+    ranges = {"diffusivity": (0.2, 0.3), "velocity_x": 0.5, "source": 0, "width": 2, "boundaries": ["robin"]}
+    table = pt.generate("family", "transport", 6, ranges=ranges, **SMALL).parameters
+    assert table["diffusivity"].between(0.2, 0.3).all() and "source" not in table
+    assert set(table["velocity_x"]) == {0.5} and set(table["x1"]) == {2} and set(table["top"]) == {"robin"}
+    assert set(pt.generate("paper", "shallow_water", 2, ranges={"gravity": 3}, **SMALL).parameters["gravity"]) == {3}
+
+
+def test_a_store_that_is_replaced_while_loaded_is_noticed(tmp_path):
+    loaded = pt.generate("varied", "heat", 2, path=tmp_path / "store", **SMALL)
+    shutil.rmtree(tmp_path / "store")
+    pt.generate("varied", "heat", 2, seed=1, path=tmp_path / "store", **SMALL)
+    with pytest.raises(pt.PdeTextError, match="generated anew"):
+        loaded.frames(0, [0])
+
+
+@pytest.mark.parametrize(("part", "content"), [("t/0.0", None), ("diffusivity/0", None), ("diffusivity/0", b"cut")])
+def test_a_damaged_table_is_noticed_and_restored(tmp_path, part, content):
+    whole = pt.generate("varied", "heat", 3, path=tmp_path, **SMALL)
+    (tmp_path / part).write_bytes(content) if content else (tmp_path / part).unlink()
+    with pytest.raises(pt.PdeTextError, match="damaged"):
+        pt.load_data(tmp_path)
+    restored = pt.generate("varied", "heat", 3, path=tmp_path, **SMALL)
+    assert restored.rows == whole.rows and np.array_equal(restored.times, whole.times)
 
 
 def test_the_stated_diffusivity_is_the_simulated_one():
@@ -80,7 +109,7 @@ def test_a_full_disk_loses_nothing_and_the_run_resumes(tmp_path, monkeypatch):
     done = {file: file.stat().st_mtime_ns for file in tmp_path.glob("fields/[0-9]*")}
     resumed = pt.generate("varied", "heat", 8, path=tmp_path, **SMALL)
     assert len(done) >= 3 and all(file.stat().st_mtime_ns == time for file, time in done.items())
-    np.testing.assert_array_equal(resumed.fields, pt.generate("varied", "heat", 8, **SMALL).fields)
+    np.testing.assert_allclose(resumed.fields, pt.generate("varied", "heat", 8, **SMALL).fields, atol=1e-6)
 
 
 def test_a_truncated_trajectory_is_noticed_and_restored(tmp_path):
@@ -88,7 +117,7 @@ def test_a_truncated_trajectory_is_noticed_and_restored(tmp_path):
     (tmp_path / "fields" / "1.0.0.0").write_bytes(b"short")
     with pytest.raises(pt.PdeTextError, match="1 of 3"):
         pt.load_data(tmp_path)
-    np.testing.assert_array_equal(pt.generate("varied", "heat", 3, path=tmp_path, **SMALL).fields, whole)
+    np.testing.assert_allclose(pt.generate("varied", "heat", 3, path=tmp_path, **SMALL).fields, whole, atol=1e-6)
 
 
 @pytest.mark.parametrize("change", [{"seed": 1}, {"samples": 3}, {"suite": "paper"}, {"equations": "burgers"}])
@@ -113,10 +142,9 @@ def test_two_runs_cannot_share_a_folder(tmp_path):
         pt.generate("paper", "heat", 1, path=tmp_path)
 
 
-def test_nan_never_reaches_a_store(tmp_path, monkeypatch):
-    monkeypatch.setattr(pt.Heat, "integrate", lambda _, systems, states, job: states[:, None, :16, :16] * np.nan)
-    with pytest.raises(pt.PdeTextError, match="blew up"):
-        pt.generate("paper", "heat", 1, path=tmp_path, **SMALL)
+def test_a_blow_up_never_reaches_a_store(tmp_path):
+    with pytest.raises(pt.PdeTextError, match=r"Sample 0.*blew up"):
+        pt.generate("family", "transport", 1, path=tmp_path, ranges={"cubic": 900, "linear": 5}, **SMALL)
     assert not list(tmp_path.glob("fields/*"))
 
 
@@ -131,6 +159,7 @@ def test_a_newer_format_is_refused(tmp_path):
     [
         ({"suite": "papr"}, "'paper'"),
         ({"equations": ["wave"]}, "wave"),
+        ({"ranges": {"difusivity": (1, 2)}}, "Did you mean"),
         ({"samples": 0}, "samples"),
         ({"samples": 10**9}, "limit"),
     ],

@@ -16,8 +16,9 @@ from pdetext_lib.data import array_source, disk_arrays, load, scratch
 from pdetext_lib.data.generate import generate
 from pdetext_lib.data.load import load_data
 from pdetext_lib.data.readers.pdebench import write_pdebench
-from pdetext_lib.equations import ShallowWater, describe
+from pdetext_lib.equations.shallow_water import ShallowWater
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.descriptions import describe
 
 N, T, NX, NY = 3, 5, 6, 8
 CODED = np.fromfunction(lambda n, t, x, y: 1000 * n + 100 * t + 10 * x + y, (N, T, NX, NY), dtype=np.float32)

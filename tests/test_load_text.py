@@ -10,8 +10,9 @@ import xarray as xr
 from PIL import Image
 
 from pdetext_lib.data.load import load_data
-from pdetext_lib.equations import NavierStokes, describe
+from pdetext_lib.equations.navier_stokes import NavierStokes
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.descriptions import describe
 
 FIELDS = np.random.default_rng(0).normal(size=(3, 5, 6, 8))
 RATES = [0.5, -1.25, 2e-8]

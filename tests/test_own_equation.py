@@ -3,7 +3,7 @@ import pde
 import pytest
 
 import pdetext_lib as pt
-from pdetext_lib.equations.custom import DEFINED
+from pdetext_lib.problems.problem import DEFINED
 
 SMALL = {"resolution": 16, "frames": 3, "progress": False}
 
@@ -26,7 +26,7 @@ def test_an_expression_or_pde_object_solves_exactly(rhs):
 
 def test_a_py_pde_class_agrees_with_the_built_in_heat():
     own = decay(lambda values, bc: pde.DiffusionPDE(values["rate"], bc=bc), boundaries="neumann")
-    wall, options = pt.Neumann(0.1), {"initial": ripple, "times": [0.5], "grid": 64}
+    wall, options = pt.Neumann(0.1), {"initial": ripple, "times": [0.5], "resolution": 16}
     np.testing.assert_allclose(
         pt.solve(own(wall, rate=0.01), **options), pt.solve(pt.Heat(0.01, wall), **options), atol=2e-3
     )
@@ -61,9 +61,69 @@ def test_generate_train_read_and_fill_work_and_survive_a_reload(tmp_path):
 def test_an_edited_equation_never_reuses_the_old_store(tmp_path):
     pt.generate("varied", decay(), 1, path=tmp_path, **SMALL)
     pt.generate("varied", decay(), 1, path=tmp_path, **SMALL)
-    for edited in (decay("-2 * rate * u"), decay(initial=lambda rng, x, y: ripple(x, y))):
-        with pytest.raises(pt.PdeTextError, match="other settings"):
-            pt.generate("varied", edited, 1, path=tmp_path, **SMALL)
+    with pytest.raises(pt.PdeTextError, match="other settings"):
+        pt.generate("varied", decay("-2 * rate * u"), 1, path=tmp_path, **SMALL)
+
+
+@pytest.mark.parametrize(
+    "version",
+    [
+        lambda sign: decay(lambda values, bc: pde.PDE({"u": f"{sign} * {values['rate']} * u"}, bc=bc)),
+        lambda sign: decay(pde.PDE({"u": "-rate * u + c * heaviside(t - 0.9, 0)"}, consts={"rate": 1, "c": sign})),
+        lambda sign: decay(pde.PDE({"u": "rate * f(u)"}, consts={"rate": 1}, user_funcs={"f": lambda u: sign * u})),
+        lambda sign: decay(initial=lambda rng, x, y: sign * ripple(x, y)),
+    ],
+)
+def test_a_flipped_sign_is_another_equation(version):
+    assert version(1).to_json() == version(1).to_json() != version(-1).to_json()
+
+
+def spreading(rhs="k * laplace(u)", **changes):
+    return pt.Equation("spread", rhs, **{"parameters": {"k": (0.05, 0.2)}, "sentence": "Diffusion at {k}."} | changes)
+
+
+def test_each_wall_is_its_own_on_any_rectangle():
+    own = spreading(boundaries=["neumann", "dirichlet"])
+    mixed = {"left": pt.Dirichlet("y"), "right": pt.Robin(3, 2), "bottom": pt.Periodic(), "top": pt.Periodic()}
+    for walls in (pt.Neumann(0), pt.Dirichlet(0), mixed):
+        setting = {"domain": (0, 2, 0, 1), "initial": "1 + x"}
+        solved = pt.solve(own(walls, k=0.1, **setting), times=1, resolution=8)
+        exact = pt.solve(pt.Heat(0.1, walls, **setting), times=1, resolution=8)
+        assert float(np.sqrt(((solved - exact) ** 2).mean()) / exact.std()) < 5e-3
+        assert 0 < solved.attrs["error"] < 0.01
+
+
+@pytest.mark.parametrize(
+    ("pulse", "heat"),
+    [("exp(-((t - 0.5) / 0.02)**2)", 0.02 * np.pi**0.5), ("heaviside(t - 0.713, 0) * heaviside(0.715 - t, 0)", 0.002)],
+)
+def test_a_brief_source_is_not_stepped_over(pulse, heat):
+    u = pt.solve(spreading(f"k * laplace(u) + {pulse}")(k=0.05), 0, times=1, resolution=8)
+    assert float(u.mean()) == pytest.approx(heat, rel=2e-3)
+
+
+def test_a_small_field_is_as_accurate_as_a_large_one():
+    pair = decay({"u": "-0.01 * rate * u", "v": "-5 * v"})
+    u = pt.solve(pair(rate=1), np.ones((8, 8, 2)) * [300, 0.001], times=1, resolution=8)
+    assert float(u.sel(channel="v").mean()) == pytest.approx(0.001 * np.exp(-5), rel=1e-3)
+
+
+def test_a_thin_front_is_refined_until_it_is_right():
+    fisher = spreading("k * laplace(u) + 20 * u * (1 - u)", boundaries="neumann")
+    setting = {"initial": "where(x < -0.3, 1, 0)", "time": 0.5}
+    built_in = pt.Problem([pt.Diffusion(0.004), pt.Reaction(20, -20)], pt.Neumann(0), **setting)
+    own, exact = (pt.solve(problem, times=0.5, resolution=8) for problem in (fisher(k=0.004, **setting), built_in))
+    assert float(np.sqrt(((own - exact) ** 2).mean()) / exact.std()) < 5e-3
+
+
+def test_functions_fields_keywords_and_carets_are_honoured():
+    field = pde.ScalarField(pde.CartesianGrid([(-0.5, 0.5)] * 2, 12, periodic=True), 2.0)
+    given = pde.PDE(
+        {"u": "k * laplace(u) + twice(s)"}, consts={"k": 1, "s": field}, user_funcs={"twice": lambda s: 2 * s}
+    )
+    assert float(pt.solve(spreading(given)(k=0.1), 0, times=1, resolution=8).mean()) == pytest.approx(4)
+    named = pt.Equation("squared", "-lambda * u^2", parameters={"lambda": (0.1, 1)}, sentence="At {lambda}.")
+    assert float(pt.solve(named(**{"lambda": 0.5}), 2, times=1, resolution=8).mean()) == pytest.approx(1, rel=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -75,6 +135,14 @@ def test_an_edited_equation_never_reuses_the_old_store(tmp_path):
         (lambda: decay(parameters={"rate": (2, 1)}), "high end"),
         (lambda: decay(boundaries=["robin"]), "boundary"),
         (lambda: decay(initial=lambda rng, x, y: np.zeros(3)), "shape"),
+        (lambda: decay("-u"), "never uses 'rate'"),
+        (lambda: decay(lambda values, bc: pde.DiffusionPDE(0.1, bc=bc)), "never uses 'rate'"),
+        (lambda: decay("I * rate * u"), "complex"),
+        (lambda: decay(lambda values, bc: pde.DiffusionPDE(values["rate"], bc=bc, noise=1)), "noise"),
+        (lambda: decay(pde.PDE({"u": "-rate * u"}, consts={"rate": 1}, post_step_hook=abs)), "hook"),
+        (lambda: spreading(pde.PDE({"u": "k * laplace(u)"}, consts={"k": 1}, bc={"value": 1})), "walls of its own"),
+        (lambda: spreading(lambda values, bc: pde.DiffusionPDE(values["k"]), boundaries="dirichlet"), "walls of its"),
+        (lambda: pt.solve(decay("20 * rate * u * (1 - u)")(rate=2), resolution=8, seed=1), "both signs"),
         (lambda: decay()(speed=1), "takes the coefficients"),
         (lambda: pt.solve(decay("rate * u**2")(rate=2), lambda x, y: 3, resolution=8), "blew up"),
     ],

@@ -7,10 +7,11 @@ import numpy as np
 import pytest
 import torch
 
-from pdetext_lib.equations import DETAILS, builtin_schema, describe_values, draw_values
+from pdetext_lib.equations import BUILT_IN, describe_values
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.schema import Entry
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.descriptions import DETAILS
 from pdetext_lib.text.hub import MINILM, load_quick_encoder
 from pdetext_lib.text.numbers import find_numbers
 from pdetext_lib.text.reader import Reader, shipped_reader, train_reader
@@ -52,7 +53,7 @@ def own_reader():
 @pytest.mark.parametrize("detail", DETAILS)
 def test_reads_exactly_what_the_kits_sentences_state(reader, detail):
     rng = np.random.default_rng(1)
-    rows = [draw_values(name, rng) for name in reader.schema for _ in range(40)]
+    rows = [{"equation": name} | BUILT_IN[name].draw(rng) for name in reader.schema for _ in range(40)]
     for row, reading in zip(rows, reader.read_many([describe_values(row, detail) for row in rows]), strict=True):
         stated = {"equation"} | (set(row) - {"boundary", "boundary_value"} if "C" in detail else set())
         if "B" in detail or len(reader.schema[row["equation"]].boundaries) == 1:
@@ -173,10 +174,10 @@ def test_doubt_counts_only_when_it_changes_the_values():
     evidence = {("equation", "heat"): (0, 4)}
     sure = {"equation": [("heat", 1.0)], 0: [((("diffusivity", 1),), 1.0)]}
     harmless = sure | {"diffusivity": [("low", 0.5), ("high", 0.5)]}
-    assert decode(text, find_numbers(text), harmless, evidence, builtin_schema()).values["diffusivity"] == 0.004
+    assert decode(text, find_numbers(text), harmless, evidence, BUILT_IN).values["diffusivity"] == 0.004
     split = sure | {0: [((("diffusivity", 1),), 0.55), ((("boundary_value", 1),), 0.45)]}
     with pytest.raises(PdeTextError, match="Unsure whether diffusivity"):
-        decode(text, find_numbers(text), split, evidence, builtin_schema())
+        decode(text, find_numbers(text), split, evidence, BUILT_IN)
 
 
 def test_the_grammar_labels_what_it_writes():
@@ -189,7 +190,7 @@ def test_the_grammar_labels_what_it_writes():
 
 
 def test_generated_text_holds_no_leftover_syntax():
-    examples = write_examples(builtin_schema(), describe_values, None, MINILM, count=3000, own_share=0.05, seed=1)
+    examples = write_examples(BUILT_IN, describe_values, None, MINILM, count=3000, own_share=0.05, seed=1)
     assert len({example.text for example in examples}) > 2900
     assert not [example.text for example in examples if re.search("[\0\1␟␝␞¦↵\ue000-\uefff]|#{", example.text)]
 

@@ -20,20 +20,21 @@ TEXTS = [pt.describe(pt.Heat(0.004)), pt.describe(pt.Burgers(0.002, 0.5, -0.3), 
 @pytest.mark.parametrize("kind", BUILT_IN.values())
 def test_each_level_holds_its_own_numbers_and_no_others(kind):
     rng = np.random.default_rng(0)
-    for system in (kind.draw(rng, "varied") for _ in range(10)):
+    for system in (kind.problem(kind.draw(rng)) for _ in range(10)):
         assert len({pt.describe(system, detail) for detail in pt.DETAILS}) == 8
         for detail in pt.DETAILS:
-            numbers = {name: value for name, value in system.values.items() if isinstance(value, float)}
+            numbers = {name: value for name, value in system.to_row().items() if isinstance(value, float)}
             stated = [value for name, value in numbers.items() if ("B" if name == "boundary_value" else "C") in detail]
             text = pt.describe(system, detail)
             found = [number.value for number in find_numbers(text) if text[number.start : number.end] != "one"]
             assert sorted(found) == sorted(stated)  # "one side" is a phrase, not a value
 
 
-@pytest.mark.parametrize(("kind", "count"), [(pt.Heat, 2), (pt.Burgers, 2), (pt.NavierStokes, 9)])
+@pytest.mark.parametrize(("kind", "count"), [("heat", 2), ("burgers", 2), ("navier_stokes", 9)])
 def test_every_qualitative_sentence_occurs(kind, count):
     rng = np.random.default_rng(0)
-    assert len({pt.describe(kind.draw(rng, "paper"), "Q") for _ in range(200)}) == count
+    family = BUILT_IN[kind]
+    assert len({pt.describe(family.problem(family.draw(rng, "paper")), "Q") for _ in range(200)}) == count
 
 
 def test_an_unknown_level_is_refused():

@@ -25,10 +25,10 @@ from pdetext_lib.files import as_path, check_settings, holds_other_files, locked
 from pdetext_lib.numerics.device import choose_device
 from pdetext_lib.problems.problem import DEFINED, Problem
 from pdetext_lib.solvers.pypde import PyPde
-from pdetext_lib.solvers.scheme import Case, Output
+from pdetext_lib.solvers.scheme import Case, Field, Output
 from pdetext_lib.workers import on_cluster, on_cores, ranks_in_turn
 
-SUITES = {"paper": BUILT_IN, "varied": BUILT_IN, "family": WHOLE}
+SUITES: dict[str, Mapping[str, Family]] = {"paper": BUILT_IN, "varied": BUILT_IN, "family": WHOLE}
 GPU_BATCH = 128
 BATCH_BYTES = 2**28
 MAX_SAMPLES = 1_000_000
@@ -51,10 +51,10 @@ class Plan:
 
     def case(self, row: int) -> Case:
         problem, rng = self.draw(row)
-        initial = problem.initial
+        initial: Field | None = problem.initial
         if initial is None:
             initial = self.families[row % len(self.families)].draw_initial(problem, rng, self.settings["suite"])
-        return Case(problem, initial, np.linspace(0, problem.time, self.settings["frames"]))
+        return Case(problem, initial, np.linspace(0, problem.duration, self.settings["frames"]))
 
     def __call__(self, rows: list[int]) -> int:
         """Solve and store some rows of one equation."""
@@ -132,7 +132,7 @@ def generate(
 
 
 def _families(suite: str, equations: Any) -> list[Family]:
-    known = SUITES[suite] | cast(dict[str, Family], DEFINED)
+    known = {**SUITES[suite], **cast(dict[str, Family], DEFINED)}
     if equations is None:
         equations = list(SUITES[suite])
     listed = equations if isinstance(equations, list | tuple) else [equations]

@@ -20,8 +20,7 @@ import xarray as xr
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.source import AXES, Shape
-from pdetext_lib.equations import describe_values
-from pdetext_lib.equations.family import Family
+from pdetext_lib.equations import describe_values, migrated_definitions
 from pdetext_lib.equations.solving import axes_of
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import Record, migrated, write_whole, writing
@@ -67,7 +66,7 @@ class Chunks:
                     if file.readinto(target.data) != target.nbytes:
                         raise PdeTextError(f"{file.name} is truncated. Run generate again to restore it.")
         except OSError as error:
-            raise PdeTextError(f"{self.folder} has changed since it was loaded ({error}). Generate it again.") from error
+            raise PdeTextError(f"{self.folder} has changed since loading ({error}). Generate it again.") from error
         return values
 
 
@@ -76,8 +75,13 @@ def _stamp(folder: Path) -> int:
 
 
 def _from_format_1(settings: Record) -> Record:
-    definitions = {name: Family.from_json(stored).to_json() for name, stored in settings["definitions"].items()}
-    return settings | {"resolution": [settings["resolution"]] * 2, "grid": None, "ranges": {}, "definitions": definitions}
+    definitions = migrated_definitions(settings["definitions"])
+    return settings | {
+        "resolution": [settings["resolution"]] * 2,
+        "grid": None,
+        "ranges": {},
+        "definitions": definitions,
+    }
 
 
 MIGRATIONS = {1: _from_format_1}
@@ -115,7 +119,7 @@ def finish(folder: Path, settings: Record, problems: list[Problem]) -> None:
     import zarr
 
     chunks = chunks_of(folder, settings)
-    times = np.linspace(0, [problem.time for problem in problems], settings["frames"], axis=1)
+    times = np.linspace(0, [problem.duration for problem in problems], settings["frames"], axis=1)
     coords: dict[str, Any] = {"t": (("sample", "time"), times)}
     if (times == times[0]).all():
         coords["time"] = times[0]

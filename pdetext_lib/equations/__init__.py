@@ -33,3 +33,8 @@ def problem_in(row: Row, definitions: Definitions | None = None) -> Problem:
 
 def describe_values(row: Row, detail: str = "BCQ", definitions: Definitions | None = None) -> str:
     return describe(problem_in(row, definitions), detail)
+
+
+def migrated_definitions(definitions: Definitions) -> Definitions:
+    """Those of format 1, as they are written now."""
+    return {name: Family.from_json(stored).to_json() for name, stored in definitions.items()}

@@ -146,7 +146,8 @@ class Equation(Family):
         for name in self.right_side.unused(problem, grid):
             raise PdeTextError(f"The equation never uses {name!r}, so its text would vary while its data did not.")
         equation = self.right_side.on(problem, grid)
-        start = evaluated(self.draw_initial(problem, rng, "varied"), *grid.axes_coords, "initial state", self.channels)
+        x, y = self.domain.axes(TRIAL_GRID)
+        start = evaluated(self.draw_initial(problem, rng, "varied"), x, y, "initial state", self.channels)
         if not callable(self.right_side.source):  # a function's equation may hold arrays that suit one grid only
             with np.errstate(all="ignore"):
                 rate_of(equation, state_of(grid, start, self.channels), self.name)(0, np.moveaxis(start, -1, 0))

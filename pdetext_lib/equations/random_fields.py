@@ -73,7 +73,7 @@ SHAPES = {"bumps": bumps, "sinusoids": sinusoids, "random field": smooth_noise, 
 
 def varied_field(rng: np.random.Generator, periodic: bool, shape: str | None = None) -> Field:
     """One of `SHAPES` on [-0.5, 0.5]², with a peak between 0.2 and 1. Between walls it need not wrap around."""
-    field = SHAPES[shape or rng.choice(list(SHAPES))](rng, 1 if periodic else 2)
+    field = SHAPES[shape or str(rng.choice(list(SHAPES)))](rng, 1 if periodic else 2)
     axis = np.linspace(-0.5, 0.5, 97)
     scale = rng.uniform(0.2, 1) / abs(field(*np.meshgrid(axis, axis, indexing="ij"))).max()
     return lambda x, y: scale * field(x, y)

@@ -87,7 +87,10 @@ def _from_expressions(expressions: Mapping[str, Any], constants: Row, bc: Any, l
 
     if shadowed := set(expressions) & set(constants):
         raise PdeTextError(f"{shadowed.pop()!r} names both a field and a coefficient. Rename one.")
-    rhs = {field: NAME.sub(lambda name: spelled(name[0]), str(text).replace("^", "**")) for field, text in expressions.items()}
+    rhs = {
+        field: NAME.sub(lambda name: spelled(name[0]), str(text).replace("^", "**"))
+        for field, text in expressions.items()
+    }
     options = {"bc": bc, "consts": {spelled(name): value for name, value in constants.items()}}
     if like is not None:
         _check_settings(like, None)
@@ -155,7 +158,9 @@ def _regridded(name: str, constant: Any, grid: Any) -> Any:
     if not isinstance(constant, pde.FieldBase):
         return constant
     if constant.grid.dim != 2 or not np.allclose(constant.grid.axes_bounds, grid.axes_bounds, atol=0):
-        raise PdeTextError(f"The field {name!r} covers {constant.grid.axes_bounds}, but the domain is {grid.axes_bounds}.")
+        raise PdeTextError(
+            f"The field {name!r} covers {constant.grid.axes_bounds}, but the domain is {grid.axes_bounds}."
+        )
     layers = np.moveaxis(constant.data.reshape(-1, *constant.grid.shape), 0, -1)
     values = np.moveaxis(interpolated(layers, grid.shape, tuple(grid.periodic)), -1, 0)
     return type(constant)(grid, values.reshape(*constant.data.shape[:-2], *grid.shape))

@@ -59,13 +59,17 @@ def solve(
     problems = [one.overridden(initial, time) for one in problems]
     wanted = np.array([_wanted_times(one, times) for one in _alike(problems, velocities)])
     shape = check_size(resolution, wanted.size * (3 if velocities else len(family_of(problems[0]).channels)))
-    cases = [Case(one, start_of(one, initial, seed), np.union1d(0, own)) for one, own in zip(problems, wanted, strict=True)]
+    cases = [
+        Case(one, start_of(one, initial, seed), np.union1d(0, own)) for one, own in zip(problems, wanted, strict=True)
+    ]
     solutions = solve_cases(cases, Output(shape, choose_device(device), velocities), grid, backend)
     results = [_labelled(*parts, velocities) for parts in zip(cases, solutions, wanted, strict=True)]
     return _stacked(results) if several else results[0]
 
 
-def solve_cases(cases: Sequence[Case], output: Output, grid: int | None = None, backend: str = "torch") -> list[Solution]:
+def solve_cases(
+    cases: Sequence[Case], output: Output, grid: int | None = None, backend: str = "torch"
+) -> list[Solution]:
     """Cases that share a scheme and a number of frames go together."""
     if grid is not None and check_count("grid", grid, at_least=8) > MAX_GRID:
         raise PdeTextError(f"grid is limited to {MAX_GRID} a side, not {grid}.")

@@ -9,7 +9,7 @@ import numpy as np
 
 from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.ranges import Range
-from pdetext_lib.problems.walls import Row
+from pdetext_lib.problems.walls import SIDES, Row
 from pdetext_lib.solvers.scalar import Scalar
 from pdetext_lib.solvers.shallow_water import FiniteVolumes
 from pdetext_lib.solvers.vorticity import Vorticity
@@ -24,6 +24,7 @@ OPTIONAL_TERMS = (
 TERM_CHANCE = 0.3
 PROFILE_CHANCE = 0.2  # that a fixed value varies along its wall
 SHAPES = ("bump", "wave", "disc", "box", "ramp")
+WAVES = ((1, 0), (0, 1), (1, 1), (1, -1), (2, 1), (1, 2), (0, 2), (2, -2), (3, 1))  # periods along x and y
 SETTING = {"width": Range(1, 1), "duration": Range(1, 1)}
 
 
@@ -40,7 +41,7 @@ class WholeFamily(Family):
     def draw_setting(self, rng: np.random.Generator) -> Row:
         width = self.drawn("width", rng)
         height = float(f"{width * self.drawn('aspect', rng):.6g}") if "aspect" in self.parameters else width
-        row = {"x0": 0.0, "x1": width, "y0": 0.0, "y1": height, "duration": self.drawn("duration", rng)}
+        row: Row = {"x0": 0.0, "x1": width, "y0": 0.0, "y1": height, "duration": self.drawn("duration", rng)}
         for low, high in (("left", "right"), ("bottom", "top")):
             row[low] = str(rng.choice(self.boundaries))
             others = [kind for kind in self.boundaries if kind != "periodic"]
@@ -71,11 +72,12 @@ class WholeTransport(WholeFamily):
             row["linear"] = -abs(row["linear"])  # unchecked growth would sharpen Burgers' fronts without end
         if "source" in row:
             row["source"] = self.draw_field("source", row, rng)
-        for side, along, length in (("left", "y", "y1"), ("right", "y", "y1"), ("bottom", "x", "x1"), ("top", "x", "x1")):
+        for side in SIDES:
+            along = "y" if side in ("left", "right") else "x"
             if row[side] == "robin":
                 row[f"{side}_transfer"] = self.drawn("transfer", rng)
             if row[side] == "dirichlet" and rng.random() < PROFILE_CHANCE:
-                wave = f"sin({rng.integers(1, 4)} * pi * {along} / {row[length]})"
+                wave = f"sin({rng.integers(1, 4)} * pi * {along} / {row[along + '1']})"
                 row[f"{side}_profile"] = f"{self.drawn('boundary_value', rng)} * {wave}"
             elif row[side] != "periodic":
                 row[f"{side}_value"] = self.drawn("boundary_value", rng)
@@ -116,7 +118,7 @@ def _shape(kind: str, row: Row, rng: np.random.Generator) -> str:
             deviation = side * rng.uniform(0.05, 0.2 if kind == "bump" else 0.07)  # a vortex must fade by the walls
             return f"exp(-({dx}**2 + {dy}**2) / {2 * deviation**2:.3g})"
         case "wave":
-            along_x, along_y = rng.choice([(1, 0), (0, 1), (1, 1), (1, -1), (2, 1), (1, 2), (0, 2), (2, -2), (3, 1)])
+            along_x, along_y = WAVES[rng.integers(len(WAVES))]
             return f"sin(2*pi*({along_x}*x/{width} + {along_y}*y/{height}) + {rng.uniform(0, 2 * np.pi):.3g})"
         case "disc":
             return f"where(hypot({dx}, {dy}) < {side * rng.uniform(0.1, 0.3):.3g}, 1, 0)"

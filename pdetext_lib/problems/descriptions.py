@@ -52,8 +52,7 @@ def check_problem(problem: Problem) -> Problem:
 
 
 def _heat(problem: Problem) -> Sentences:
-    time = math.inf if problem.time == STEADY else problem.time
-    spread = problem.to_row()["diffusivity"] * time / (problem.domain.width * problem.domain.height)
+    spread = problem.to_row()["diffusivity"] * problem.duration / (problem.domain.width * problem.domain.height)
     strength = "strong" if spread > STRONG_DIFFUSION else "weak"
     return {
         "": "The heat equation is a linear, parabolic law for a quantity that spreads through a region.",

@@ -24,7 +24,12 @@ ARITHMETIC: dict[type, np.ufunc] = {
     ast.Mod: np.mod,
 }
 UNARY = ("sin", "cos", "tan", "sinh", "cosh", "tanh", "arctan", "exp", "log", "sqrt", "abs", "sign", "floor")
-BINARY = {"hypot": lambda a, b: np.sqrt(a * a + b * b), "arctan2": np.arctan2, "min": np.minimum, "max": np.maximum}
+BINARY: dict[str, Callable[..., Any]] = {
+    "hypot": lambda a, b: np.sqrt(a * a + b * b),
+    "arctan2": np.arctan2,
+    "min": np.minimum,
+    "max": np.maximum,
+}
 FUNCTIONS = (*UNARY, *BINARY)
 SYNTAX = f"Use numbers, x, y, pi, + - * / **, where((x < 1) & (y > 0), a, b), and {', '.join(FUNCTIONS)}."
 
@@ -133,9 +138,9 @@ def _value(node: ast.expr, names: dict[str, Any], compare: Comparison) -> Any:
             return _blended(value(condition), value(inside), value(outside))
         case ast.Compare(first, operators, others) if _is_condition(node):
             shares = []
-            for operator, (left, right) in zip(operators, pairwise(map(value, [first, *others])), strict=True):
-                gap = right - left if isinstance(operator, ast.Lt | ast.LtE) else left - right
-                shares.append(compare(np.asarray(gap), isinstance(operator, ast.Lt | ast.Gt)))
+            for sign, (before, after) in zip(operators, pairwise(map(value, [first, *others])), strict=True):
+                gap = after - before if isinstance(sign, ast.Lt | ast.LtE) else before - after
+                shares.append(compare(np.asarray(gap), isinstance(sign, ast.Lt | ast.Gt)))
             return reduce(np.multiply, shares)
         case ast.BinOp(left, ast.BitAnd(), right) if _is_condition(node):
             return value(left) * value(right)

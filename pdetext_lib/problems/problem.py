@@ -117,6 +117,11 @@ class Problem:
         return DEFAULTS[self.equation]
 
     @property
+    def duration(self) -> float:
+        """The time as a number: infinite for a steady state."""
+        return math.inf if self.time == STEADY else self.time
+
+    @property
     def is_linear(self) -> bool:
         reaction = self.term(Reaction) or Reaction()
         burgers = self.term(SelfAdvection) or SelfAdvection()

@@ -34,7 +34,7 @@ class Inputs:
         self.source = source and sampled(source.source, domain, replace(output, smooth=False), periodic, "source")
         self.walls = {side: along_wall(problem, side, WALL_SAMPLES) for side in SIDES}
         held = [self.walls[side] for side, wall in problem.walls.items() if not isinstance(wall, Neumann)]
-        self.peak = max(abs(values).max() for values in (self.initial.averages, *held))
+        self.peak = max(float(abs(values).max()) for values in (self.initial.averages, *held))
         # A reaction can amplify rounding errors a millionfold.
         self.suits_float32 = self.initial.averages.std() > FLOAT32_SPREAD * self.peak and not problem.term(Reaction)
 
@@ -120,7 +120,7 @@ class Galerkin:
         return self.y.amplitudes(self.x.amplitudes(field.fine[..., 0]).T).T
 
     def lost(self) -> float:
-        """The size, in the first frame, of what these modes are too few to hold. Two coarse grids could both miss it."""
+        """The size in the first frame of what these modes cannot hold, which two coarse grids could both miss."""
         time = self.inputs.case.times[1]
         diffusivity = (self.problem.term(Diffusion) or Diffusion(0)).diffusivity
         wavenumber = 2 * len(self.state) / max(self.x.length, self.y.length)  # the finest that they surely hold

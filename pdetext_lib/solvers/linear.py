@@ -83,7 +83,7 @@ def steady_state(state: Tensor, along_x: Tensor, along_y: Tensor, forcing: Tenso
     if not len(decays):
         raise PdeTextError("This problem has no steady state of its own, since nothing in it diffuses or decays.")
     if decays.min() <= rounding:
-        raise PdeTextError("This problem has no steady state: part of the field grows or travels for ever. Give a time.")
+        raise PdeTextError("This problem has no steady state: part of it grows or travels for ever. Give a time.")
     time = SETTLED / decays.min().item()
     across = propagator(along_x[None], along_y[None], forcing[None], np.array([time]))
     settled = across(state[None])

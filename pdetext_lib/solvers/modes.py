@@ -121,7 +121,9 @@ def _basis_averages(periodic: bool, count: int, cells: int) -> np.ndarray:
     basis, stretch = _basis(False, count), _stretch(count)
     degree = len(basis.weights) - 3
     nodes = np.r_[-1, legendre.leggauss(degree + 1)[0], 1]
-    series = (np.arange(degree + 1)[:, None] + 0.5) * (legendre.legvander(nodes, degree).T * basis.weights @ basis.values)
+    series = (np.arange(degree + 1)[:, None] + 0.5) * (
+        legendre.legvander(nodes, degree).T * basis.weights @ basis.values
+    )
     at_edges = legendre.legvander(np.sin((2 * edges - 1) * np.arcsin(stretch)) / stretch, degree + 1)
     return np.diff(at_edges, axis=0) @ legendre.legint(series) * cells
 

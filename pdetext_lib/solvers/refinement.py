@@ -27,7 +27,9 @@ def refined(scheme: Scheme) -> list[Solution]:
                 earlier = coarser.get(index)
                 error = _error(earlier, outcome)
                 if isinstance(outcome, BlowUp):
-                    confirmed = isinstance(earlier, BlowUp) and math.isclose(earlier.time, outcome.time, rel_tol=SAME_BLOW_UP)
+                    confirmed = isinstance(earlier, BlowUp) and math.isclose(
+                        earlier.time, outcome.time, rel_tol=SAME_BLOW_UP
+                    )
                     if scheme.may_blow_up(index) and (confirmed or not ladders[index]):
                         raise outcome
                 elif error <= scheme.tolerance:

@@ -82,7 +82,8 @@ def sampled(
     latest, gap = on(first), 0.0
     for shape in finer:
         earlier, latest = latest, on(shape)
-        gap = (np.sqrt(np.square(latest.averages - earlier.averages).mean((0, 1))) / spread_of(latest.averages[None])).max()
+        difference = np.sqrt(np.square(latest.averages - earlier.averages).mean((0, 1)))
+        gap = (difference / spread_of(latest.averages[None])).max()
         # A field that looks flat may hide a spike between the points.
         if gap <= SETTLED and (np.ptp(latest.averages) or not any(latest.fine.strides)):
             break

@@ -80,7 +80,9 @@ class Batch:
 
     def operators(self) -> tuple[Tensor, Tensor]:
         """Ax and Ay of dU/dt = Ax U + U Ayᵀ + F."""
-        along_x = self.stacked(np.diag(system.x.rates + system.reaction.linear) + system.x.drift for system in self.systems)
+        along_x = self.stacked(
+            np.diag(system.x.rates + system.reaction.linear) + system.x.drift for system in self.systems
+        )
         along_y = self.stacked(np.diag(system.y.rates) + system.y.drift for system in self.systems)
         return along_x, along_y
 
@@ -91,18 +93,24 @@ class Batch:
 
     def in_runs(self) -> list[np.ndarray]:
         """The times, in runs short enough to hold all their amplitudes."""
-        return np.array_split(self.times, math.ceil(self.times.shape[1] / max(1, FRAME_VALUES // self.state.numel())), 1)
+        length = max(1, FRAME_VALUES // self.state.numel())
+        return [self.times[:, start : start + length] for start in range(0, self.times.shape[1], length)]
 
 
 def _diffused(batch: Batch) -> Tensor:
     rate_x = batch.stacked(system.x.rates + system.reaction.linear for system in batch.systems)
     rate_y = batch.stacked(system.y.rates for system in batch.systems)
-    runs = (linear.diagonal_solution(batch.state, rate_x, rate_y, batch.forcing, batch.stacked(times)) for times in batch.in_runs())
+    runs = (
+        linear.diagonal_solution(batch.state, rate_x, rate_y, batch.forcing, batch.stacked(times))
+        for times in batch.in_runs()
+    )
     return torch.cat([batch.frames(states) for states in runs], 1)
 
 
 def _advected(batch: Batch) -> Tensor:
-    state, now, frames = batch.state, 0, []
+    state = batch.state
+    now = np.zeros(1)
+    frames = []
     for times in batch.in_runs():
         states = linear.general_solution(state, *batch.operators(), batch.forcing, times - now)
         state, now = states[:, -1], times[:, -1:]

@@ -100,7 +100,9 @@ def _evolved(cases: list[Case], depth: Tensor, output: Output) -> Tensor:
 
         after, later = observed(state), np.where(step < end - now, now + step, end)
         rows, due = np.nonzero((times > now[:, None]) & (times <= later[:, None]))
-        frames[rows, due] = torch.lerp(before[rows], after[rows], each((times[rows, due] - now[rows]) / step[rows])[..., None])
+        frames[rows, due] = torch.lerp(
+            before[rows], after[rows], each((times[rows, due] - now[rows]) / step[rows])[..., None]
+        )
         before, now = after, later
     frames[:, :, 1:] /= frames[:, :, :1]
     return frames
@@ -163,7 +165,10 @@ def _ghosts(pairs: list[tuple[Wall, Wall]], depth: Tensor) -> Ghosts:
         reflected = [-1 if isinstance(wall, Reflecting) else 1 for wall in walls]
         signs.append(np.pad(np.ones(len(cells)), 2, constant_values=reflected))
     shape = (len(pairs), 1, -1, 1)
-    return Ghosts(torch.tensor(np.array(sources)).to(depth.device).view(shape), torch.tensor(np.array(signs)).to(depth).view(shape))
+    return Ghosts(
+        torch.tensor(np.array(sources)).to(depth.device).view(shape),
+        torch.tensor(np.array(signs)).to(depth).view(shape),
+    )
 
 
 def _checked_step(stable: np.ndarray, now: np.ndarray, end: np.ndarray, cells: int) -> np.ndarray:

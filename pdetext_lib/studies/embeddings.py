@@ -7,10 +7,11 @@ import pandas as pd
 import torch
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.equations import describe, describe_values
+from pdetext_lib.equations import describe_values
 from pdetext_lib.equations.burgers import Burgers
 from pdetext_lib.errors import PdeTextError, check_choice, require
 from pdetext_lib.numerics.device import choose_device
+from pdetext_lib.problems.descriptions import describe
 from pdetext_lib.studies.cells import Cell
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import rows_of

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.equations import DETAILS
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.descriptions import DETAILS
 from pdetext_lib.training.assembly import is_built_in
 from pdetext_lib.training.fitness import check_dataset
 

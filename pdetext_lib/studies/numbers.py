@@ -18,12 +18,15 @@ from tqdm.auto import tqdm
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.generate import generate
-from pdetext_lib.equations import BUILT_IN, describe
+from pdetext_lib.equations import BUILT_IN, problem_in
+from pdetext_lib.equations.burgers import Burgers
+from pdetext_lib.equations.heat import Heat
 from pdetext_lib.equations.solving import solve
-from pdetext_lib.equations.system import System
-from pdetext_lib.errors import PdeTextError, check_choice, check_count
+from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.evaluation import evaluate
 from pdetext_lib.metrics import relative_l2
+from pdetext_lib.problems.descriptions import describe
+from pdetext_lib.problems.problem import Problem
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.training.train import train
 
@@ -32,6 +35,7 @@ CONTROLS = ("parameters", "shuffled", "none")
 ENCODINGS = ("numeric", "captions", "xval", "prototype", "p10", "p1000", "b1999", "fp15", "sentence", *CONTROLS)
 REGIONS = ("inside", "gap", "beyond")
 GAP, BEYOND = (0.004, 0.006), 0.008
+SWEPT_ADVECTION = (0.5, -0.3)
 SWEEP = np.linspace(0.001, 0.012, 111)
 DETAIL = "BC"  # the qualitative sentence would give the diffusivity away in words
 GRIDS = (16, 32, 64, 128)
@@ -83,10 +87,9 @@ def compare_encodings(
         raise PdeTextError("Give at least one encoding and one seed.")
     training, held_out = split_by_diffusivity(data)
     equation, size = data.rows[0]["equation"], data.source.shape[2]
-    values = {"boundary": "periodic", "advection_x": 0.5, "advection_y": -0.3}
-    systems = [BUILT_IN[equation].from_values(values | {"diffusivity": float(value)}) for value in SWEEP]
-    starts, truth = np.stack([solve(system, times=[0, system.duration], resolution=size) for system in systems], 1)
-    texts = [describe(system, DETAIL) for system in systems]
+    problems = [Heat(value) if equation == "heat" else Burgers(value, *SWEPT_ADVECTION) for value in SWEEP]
+    starts, truth = solve(problems, times=[0, 1], resolution=size).transpose("time", ...).to_numpy()
+    texts = [describe(problem, DETAIL) for problem in problems]
 
     rows, sweep = [], {"diffusivity": SWEEP, "solver": truth.max((1, 2))}
     for name, seed in tqdm(runs, desc="Encodings", disable=not progress):
@@ -156,24 +159,21 @@ def verdicts(speed: pd.DataFrame) -> pd.DataFrame:
     return table.assign(winner=np.select([ratio < 1 / DRAW, ratio <= DRAW], ["solver", "draw"], "model"))
 
 
-def _predicted(model: Surrogate, system: System, initial: np.ndarray) -> np.ndarray:
-    return model.predict(describe(system), initial, system.duration, extrapolate=True).to_numpy()
+def _predicted(model: Surrogate, problem: Problem, initial: np.ndarray) -> np.ndarray:
+    return model.predict(describe(problem), initial, problem.time, extrapolate=True).to_numpy()
 
 
-def _solved(grid: int, system: System, initial: np.ndarray) -> np.ndarray:
-    """On a grid coarser than the array's, the answer is interpolated back."""
-    size = min(check_count("grid", grid), len(initial))
-    coarse = system.domain.coarsen(torch.tensor(initial), size).numpy()
-    final = solve(system, coarse, times=[system.duration], resolution=size, grid=grid, device="cpu")[0].to_numpy()
-    return system.domain.refine(final, len(initial), system.boundary.name == "periodic")
+def _solved(grid: int, problem: Problem, initial: np.ndarray) -> np.ndarray:
+    return solve(problem, initial, times=problem.time, resolution=len(initial), grid=grid, device="cpu")[0].to_numpy()
 
 
-def _measured(method: Callable[[System, np.ndarray], np.ndarray], data: Dataset) -> tuple[float, float]:
+def _measured(method: Callable[[Problem, np.ndarray], np.ndarray], data: Dataset) -> tuple[float, float]:
     errors, seconds = [], []
     for sample in [0, *range(len(data))]:  # the first call warms up
-        row, (initial, truth) = data.rows[sample], data.frames(sample, [0, 1])
-        system, start = BUILT_IN[row["equation"]].from_values(row), time.process_time()
-        field = method(system, initial[..., 0])
+        initial, truth = data.frames(sample, [0, 1])
+        problem = problem_in(data.rows[sample])
+        start = time.process_time()
+        field = method(problem, initial[..., 0])
         seconds.append(time.process_time() - start)
         errors.append(relative_l2(torch.tensor(field[..., None]), torch.tensor(truth)).item())
     return float(np.mean(errors[1:])), 1000 * float(np.median(seconds[1:]))

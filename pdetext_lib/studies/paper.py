@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.equations import DETAILS
 from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.problems.descriptions import DETAILS
 from pdetext_lib.studies.cells import Cell, grid
 from pdetext_lib.studies.study import summarise
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from pdetext_lib.equations import check_detail
 from pdetext_lib.errors import PdeTextError, check_choice, check_count, check_number
 from pdetext_lib.files import as_path
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.backbone import Layout
+from pdetext_lib.problems.descriptions import check_detail
 from pdetext_lib.surrogate.scope import Scope
 from pdetext_lib.surrogate.tasks import TASKS
 from pdetext_lib.text import hub
@@ -98,7 +98,8 @@ class ModelConfig:
     own_code: list[str]  # the keys of `digests` that stand for the user's own classes
 
     def to_json(self) -> dict[str, Any]:
-        return {"pdetext_format": FORMAT_VERSION} | asdict(self)
+        scopes = {equation: scope.to_json() for equation, scope in self.scopes.items()}
+        return {"pdetext_format": FORMAT_VERSION} | asdict(self) | {"scopes": scopes}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> ModelConfig:

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 
 from pdetext_lib.equations.ranges import Range
-from pdetext_lib.equations.system import Values
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.walls import Row
 from pdetext_lib.surrogate.scope import Scope, allowed
 from pdetext_lib.text.numbers import BLANK
 from pdetext_lib.text.reader import Reading
@@ -55,7 +55,7 @@ class Unknown(NamedTuple):
     signs: dict[str, int]  # of each parameter that it sets, relative to `name`
     trained: Range
 
-    def values(self, value: float) -> Values:
+    def values(self, value: float) -> Row:
         return {name: sign * value for name, sign in self.signs.items()}
 
     def bounds(self, best: float, low: float, high: float) -> tuple[float, float]:
@@ -73,9 +73,7 @@ class Unknown(NamedTuple):
 class Inversion:
     """The unknowns are the blanks and whatever else the text leaves unstated, each scaled to [0, 1]."""
 
-    def __init__(
-        self, reading: Reading, walls: Values, scope: Scope, misses: Callable[[list[Values]], np.ndarray]
-    ) -> None:
+    def __init__(self, reading: Reading, walls: Row, scope: Scope, misses: Callable[[list[Row]], np.ndarray]) -> None:
         self.known = reading.values | walls
         self.misses = misses
         self.blanks: list[Unknown] = []
@@ -90,7 +88,7 @@ class Inversion:
         self.unknowns = self.blanks + [Unknown(name, {name: 1}, scope.entry.parameters[name]) for name in unstated]
         self.fit = best_fit(self.residuals, len(self.unknowns))
 
-    def values(self, point: np.ndarray) -> Values:
+    def values(self, point: np.ndarray) -> Row:
         values = dict(self.known)
         for unknown, place in zip(self.unknowns, point.tolist(), strict=True):
             values |= unknown.values(allowed(unknown.trained).at(place))
@@ -103,7 +101,7 @@ class Inversion:
 def fill(
     reading: Reading,
     scope: Scope,
-    predicted: Callable[[list[Values]], np.ndarray],
+    predicted: Callable[[list[Row]], np.ndarray],
     before: np.ndarray,
     after: np.ndarray,
     usual_misfit: float,
@@ -116,7 +114,7 @@ def fill(
     if not change:
         raise PdeTextError("before and after are the same, so they say nothing about the coefficients.")
 
-    def misses(rows: list[Values]) -> np.ndarray:
+    def misses(rows: list[Row]) -> np.ndarray:
         return (predicted(rows) - after)[:, unmasked] / change
 
     kinds = () if "boundary" in reading.values else scope.entry.boundaries

@@ -13,14 +13,15 @@ import xarray as xr
 from torch import Tensor
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.equations import BUILT_IN, family
-from pdetext_lib.equations.custom import DEFINED
-from pdetext_lib.equations.solving import MAX_VALUES, on_solver_grid
-from pdetext_lib.equations.system import System, Values
+from pdetext_lib.equations import BUILT_IN, family_of, problem_in
+from pdetext_lib.equations.family import Family
+from pdetext_lib.equations.solving import MAX_VALUES, axes_of, first_frame, start_of
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import PARTIAL, as_path, holds_other_files, locked, write_whole, writing
 from pdetext_lib.labels import Labels, elapsed_times, in_seconds, tidied
 from pdetext_lib.numerics.device import default_device
+from pdetext_lib.problems.problem import DEFINED, Problem
+from pdetext_lib.problems.walls import Row
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
 from pdetext_lib.surrogate.filling import Filled, fill
 from pdetext_lib.surrogate.network import Network
@@ -44,7 +45,7 @@ class Understood(NamedTuple):
     """Of each of some texts: the encoder's input, the checked values behind it, and the names of those assumed."""
 
     features: Features
-    values: list[Values]
+    values: list[Row]
     assumed: list[str]
 
 
@@ -118,15 +119,25 @@ class Surrogate:
         """The equation, boundary and values in the text, where each stands, and what is left unstated."""
         return self._readings([text])[0]
 
-    def assume(self, reading: Reading) -> Values:
+    def assume(self, reading: Reading) -> Row:
         """The values that `predict` uses: those read, and typical ones for the rest."""
         return self.scopes[reading.values["equation"]].completed(reading)
 
-    def system(self, values: Values) -> System | None:
-        """The system with these values, to hand to `solve`; None where this process has no solver for it."""
+    def system(self, values: Row) -> Problem | None:
+        """The problem with these values, to hand to `solve`; None where this process has no solver for it."""
         name = values["equation"]
-        defined = name in DEFINED and DEFINED[name].definition == self.config.definitions.get(name)
-        return family(name).from_values(values) if defined or (name in BUILT_IN and self.config.built_in) else None
+        own = DEFINED.get(name)
+        if isinstance(own, Family) and own.to_json() == self.config.definitions.get(name):
+            return own.problem(values)
+        return problem_in(values) if name in BUILT_IN and self.config.built_in else None
+
+    def solvable(self, values: Row) -> Problem | None:
+        """That problem, if the solver's grid and channels are also the model's."""
+        problem, scope = self.system(values), self.scopes[values["equation"]]
+        if problem is None or len(family_of(problem).channels) != self.shape[2]:
+            return None
+        x, y = axes_of(problem, self.shape[:2])
+        return problem if (scope.x, scope.y) == (x.tolist(), y.tolist()) else None
 
     def predict(
         self, text: str | Sequence[str], initial: Any = None, time: Any = None, *, extrapolate: bool = False
@@ -181,7 +192,7 @@ class Surrogate:
             _check_elapsed(before, after, elapsed_times(time).item())
         scale = self.network.scale[1].cpu().numpy()
 
-        def predicted(rows: list[Values]) -> np.ndarray:
+        def predicted(rows: list[Row]) -> np.ndarray:
             states = torch.tensor(start, dtype=torch.float32).expand(len(rows), *start.shape)
             equations = [values["equation"]] * len(rows)
             fields = self.evolve(states, encoder.tabulate(rows), np.tile(lead, (len(rows), 1)), equations)
@@ -212,14 +223,14 @@ class Surrogate:
         features = encoder.tabulate(used) if isinstance(encoder, Parameters) else self._prepared(texts)
         return Understood(features, used, assumed)
 
-    def checked_values(self, reading: Reading, extrapolate: bool) -> Values:
+    def checked_values(self, reading: Reading, extrapolate: bool) -> Row:
         values = self.assume(reading)
         self.system(values)  # refuses what no extrapolation can mean, such as a negative diffusivity
         if not extrapolate:
             self.scopes[values["equation"]].check_values(values)
         return values
 
-    def checked_state(self, state: Any, values: Values, extrapolate: bool) -> np.ndarray:
+    def checked_state(self, state: Any, values: Row, extrapolate: bool) -> np.ndarray:
         """A user's state as (x, y, channel)."""
         scope = self.scopes[values["equation"]]
         if state is None or callable(state):
@@ -246,7 +257,7 @@ class Surrogate:
         rising = [points is not None and points[0] < points[-1] for points in (data.x, data.y)]
         return np.flip(state, tuple(axis for axis in scope.flips() if rising[axis])).astype(np.float32)
 
-    def features_of(self, data: Dataset, samples: Sequence[int]) -> tuple[Features, list[Values]]:
+    def features_of(self, data: Dataset, samples: Sequence[int]) -> tuple[Features, list[Row]]:
         """The encoder's input for some samples, and the values that it rests on."""
         encoder, rows = self.network.encoder, [data.rows[sample] for sample in samples]
         texts = data.descriptions(self.settings.detail) if encoder.needs_text else [""] * len(data)
@@ -304,12 +315,10 @@ class Surrogate:
                 self.scopes[equation].check_boundary(self.assume(reading))
         return readings
 
-    def _evaluated(self, function: Any, values: Values) -> np.ndarray:
-        scope, system = self.scopes[values["equation"]], self.system(self.assume(Reading("", values, {}, (), {}, ())))
-        if system and self.shape[0] == self.shape[1] and scope.x == list(system.domain.axis(self.shape[0])):
-            function = function or system.draw_initial(np.random.default_rng(0), "paper")
-            fine = torch.tensor(on_solver_grid(system, function, self.shape[0]))
-            return system.domain.coarsen(fine, self.shape[0]).reshape(-1, *self.shape[:2]).permute(1, 2, 0).numpy()
+    def _evaluated(self, function: Any, values: Row) -> np.ndarray:
+        scope = self.scopes[values["equation"]]
+        if problem := self.solvable(self.assume(Reading("", values, {}, (), {}, ()))):
+            return first_frame(problem, start_of(problem, function), self.shape[:2])
         if function is None or not (scope.x and scope.y):
             raise PdeTextError(f"This model needs its initial state as an array of shape {self.shape}.")
         return function(*np.meshgrid(scope.x, scope.y, indexing="ij"))

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.ranges import Range
-from pdetext_lib.equations.schema import Entry, schema_from_json
-from pdetext_lib.equations.system import Values
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.walls import Row
 from pdetext_lib.text.reader import Reading
 
 MARGIN = 0.15  # of a range, on its own scale, beyond which a value is well outside it
@@ -68,7 +68,7 @@ def allowed(span: Range) -> Range:
 class Scope:
     """One equation's share of the training data."""
 
-    entry: Entry
+    entry: Family
     horizon: float  # the length of a trajectory
     step: float  # the time between frames
     least: list[list[float]]  # of each of the states' `Statistics`
@@ -77,12 +77,15 @@ class Scope:
     y: list[float] | None
     masked: bool = False  # whether any state had masked cells
 
+    def to_json(self) -> dict[str, Any]:
+        return vars(self) | {"entry": self.entry.to_json()}
+
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Scope:
-        fields: dict[str, Any] = stored | schema_from_json({"entry": stored["entry"]})
+        fields: dict[str, Any] = stored | {"entry": Family.from_json(stored["entry"])}
         return cls(**fields)
 
-    def completed(self, reading: Reading) -> Values:
+    def completed(self, reading: Reading) -> Row:
         """The reading's values, with a typical one for whatever the text leaves open."""
         values = dict(reading.values)
         if self.entry.boundaries and "boundary" not in values:
@@ -96,14 +99,14 @@ class Scope:
                 values.setdefault(name, float(f"{span.at(HINTS[hint or 'moderate']):.3g}"))
         return values
 
-    def check_boundary(self, values: Values) -> None:
+    def check_boundary(self, values: Row) -> None:
         if self.entry.boundaries and values["boundary"] not in self.entry.boundaries:
             raise PdeTextError(
                 f"This model never learned {values['equation']} with a {values['boundary']} boundary, "
                 f"only: {', '.join(self.entry.boundaries)}."
             )
 
-    def check_values(self, values: Values) -> None:
+    def check_values(self, values: Row) -> None:
         for name, span in self.entry.parameters.items():
             if isinstance(values.get(name), Real) and not allowed(span).low <= values[name] <= allowed(span).high:
                 raise PdeTextError(

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from pdetext_lib.digests import code_digest
+from pdetext_lib.equations import migrated_definitions
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import as_path, migrated
 from pdetext_lib.models import BACKBONES
@@ -87,6 +88,7 @@ def _from_format_1(config: dict[str, Any]) -> dict[str, Any]:
     settings["encoder"] = config.pop("encoder_kind")
     config["digests"] = {FORMAT_1: settings.pop("data"), "starting model": settings.pop("start_from")}
     config["own_code"] = []
+    config["definitions"] = migrated_definitions(config["definitions"])
     return config
 
 

@@ -110,9 +110,7 @@ def is_built_in(data: Dataset) -> bool:
 def _reader(data: Dataset, corpus: Corpus, settings: RunConfig, built_in: bool) -> Reader | None:
     """A reader that gets the training text right. Free captions on other equations have none."""
     if set(corpus.schema) <= set(BUILT_IN) and settings.language_model == hub.MINILM:
-        knows = all(
-            set(entry.parameters) <= set(BUILT_IN[name].entry.parameters) for name, entry in corpus.schema.items()
-        )
+        knows = all(set(entry.parameters) <= set(BUILT_IN[name].parameters) for name, entry in corpus.schema.items())
         if (
             knows
             and (built_in or all(entry.parameters for entry in corpus.schema.values()))

@@ -6,10 +6,13 @@ from numbers import Real
 import numpy as np
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.equations import BUILT_IN, domain_of
+from pdetext_lib.equations import BUILT_IN, problem_in
+from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.ranges import Range
-from pdetext_lib.equations.schema import Entry
-from pdetext_lib.equations.system import Values
+from pdetext_lib.equations.solving import axes_of as solver_axes
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.problem import BOUNDS
+from pdetext_lib.problems.walls import Row
 from pdetext_lib.surrogate.scope import Scope, Statistics, statistics
 
 SURVEYED = 2000  # trajectories of each equation whose fields are read
@@ -54,15 +57,19 @@ def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.nda
 
 
 def axes_of(data: Dataset, equation: str) -> list[list[float] | None]:
+    """The data's x and y. Joined equations have none in common, but each has its own."""
     if data.x is None and (equation in BUILT_IN or equation in data.definitions):
-        return [domain_of(equation, data.definitions).axis(size).tolist() for size in data.source.shape[2:4]]
+        rows = {tuple(row.get(bound) for bound in BOUNDS): row for row in data.rows if row["equation"] == equation}
+        if len(rows) == 1:
+            problem = problem_in(rows.popitem()[1], data.definitions)
+            return [axis.tolist() for axis in solver_axes(problem, data.source.shape[2:4])]
     return [None if axis is None else axis.tolist() for axis in (data.x, data.y)]
 
 
-def _entry(data: Dataset, equation: str, rows: list[Values]) -> Entry:
-    declared = BUILT_IN[equation].entry.parameters if equation in BUILT_IN else {}
+def _entry(data: Dataset, equation: str, rows: list[Row]) -> Family:
+    declared = BUILT_IN[equation].parameters if equation in BUILT_IN else {}
     if equation in data.definitions:
-        declared = {name: Range(*span) for name, span in data.definitions[equation]["parameters"].items()}
+        declared = Family.from_json(data.definitions[equation]).parameters
     ranges = {}
     for name in dict.fromkeys(name for row in rows for name in row):
         having = [row for row in rows if name in row]
@@ -70,13 +77,16 @@ def _entry(data: Dataset, equation: str, rows: list[Values]) -> Entry:
         if numeric and _stated(data, having[0], name):
             ranges[name] = _range([row[name] for row in having], declared.get(name))
     boundaries = {row["boundary"] for row in rows if "boundary" in row}
-    return Entry(dict(sorted(ranges.items())), tuple(sorted(boundaries, key=lambda kind: (kind != "periodic", kind))))
+    return Family(dict(sorted(ranges.items())), tuple(sorted(boundaries, key=lambda kind: (kind != "periodic", kind))))
 
 
-def _stated(data: Dataset, row: Values, name: str) -> bool:
+def _stated(data: Dataset, row: Row, name: str) -> bool:
     """Whether the column shows in the descriptions, where they are made from the table."""
     describe = data.describe_row
-    return describe is None or describe(row, "BCQ") != describe(row | {name: 3 * abs(row[name]) + 1}, "BCQ")
+    try:
+        return describe is None or describe(row, "BCQ") != describe(row | {name: 3 * abs(row[name]) + 1}, "BCQ")
+    except PdeTextError:  # the other value makes no problem, so this one is part of it
+        return True
 
 
 def _range(values: list[float], declared: Range | None) -> Range:

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from pdetext_lib.equations.schema import Schema
-from pdetext_lib.equations.system import Values
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.walls import Row
 
 MAX_CHARACTERS = 20_000
 
@@ -22,7 +22,7 @@ class Corpus:
     """The training split's text, and the true values behind it."""
 
     texts: list[str]
-    rows: list[Values]
+    rows: list[Row]
     schema: Schema
 
 

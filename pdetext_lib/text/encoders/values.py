@@ -8,7 +8,7 @@ import torch
 
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.schema import schema_from_json, schema_to_json
-from pdetext_lib.equations.system import Values
+from pdetext_lib.problems.walls import Row
 from pdetext_lib.text import hub
 from pdetext_lib.text.encoders.encoder import Corpus, Encoder, Features
 
@@ -31,13 +31,13 @@ class Parameters(Encoder):
     def fit(cls, corpus: Corpus, language_model: str) -> Encoder:
         return cls({"schema": schema_to_json(corpus.schema)})
 
-    def tabulate(self, rows: Sequence[Values]) -> Features:
+    def tabulate(self, rows: Sequence[Row]) -> Features:
         features = {"vector": torch.tensor([self._vector(row) for row in rows])}
         if all(entry.boundaries for entry in self.schema.values()):
             features["periodic"] = torch.tensor([float(row.get("boundary") == "periodic") for row in rows])
         return features
 
-    def _vector(self, row: Values) -> list[float]:
+    def _vector(self, row: Row) -> list[float]:
         """Each value on a linear scale and, where its range is positive, on a logarithmic one too."""
         walls = [float(row.get("boundary") == boundary) for boundary in self.boundaries]
         vector = [float(row["equation"] == equation) for equation in self.schema] + walls

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import cyclopts
 
-from pdetext_lib.equations import builtin_schema, describe_values
+from pdetext_lib.equations import BUILT_IN, describe_values
 from pdetext_lib.text.hub import MINILM
 from pdetext_lib.text.reader.reader import SHIPPED, Reader
 from pdetext_lib.text.reader.training import fit, write_examples
@@ -24,7 +24,7 @@ def polished(reader: Reader, texts: int, seed: int) -> Reader:
 
 def main(path: Path = SHIPPED, texts: int = 120_000, epochs: int = 6, seed: int = 0) -> None:
     """Train a reader for the built-in equations on generated text, and save it."""
-    schema = builtin_schema()
+    schema = BUILT_IN
     examples = write_examples(schema, describe_values, None, MINILM, count=texts, own_share=0.05, seed=seed)
     reader = fit(schema, examples, MINILM, epochs=epochs, review=0.4, batch=48, seed=seed, progress=True)
     polished(reader, texts // 3, seed + 1).save(path)

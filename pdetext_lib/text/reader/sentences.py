@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from pdetext_lib.equations import DETAILS
 from pdetext_lib.equations.schema import Entry, Schema
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.descriptions import DETAILS
 from pdetext_lib.text.numbers import PLACEHOLDER, Number, mask_numbers
 from pdetext_lib.text.reader.grammar import escape
 

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from pdetext_lib.equations import family_of
 from pdetext_lib.equations.solving import solve
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.surrogate.model import Surrogate
-from pdetext_lib.viz.explorer.choices import OWN, drawn_state, fractions, solvable
+from pdetext_lib.viz.explorer.choices import OWN, drawn_state, fractions
 
 
 class Case:
@@ -19,7 +20,7 @@ class Case:
         self.model, self.text, self.extrapolate = model, text, extrapolate
         self.reading = model.read(text) if model.reader else None
         self.values = model.assume(self.reading) if self.reading else {"equation": next(iter(model.scopes))}
-        self.system = solvable(model, self.values) if self.reading else None
+        self.system = model.solvable(self.values) if self.reading else None
         equation = self.values["equation"]
         self.scope = model.scopes[equation]
         self.initial = own if state_name == OWN else drawn_state(model, equation, state_name)
@@ -42,5 +43,6 @@ class Case:
 
     def solve(self) -> np.ndarray:
         assert self.system
-        solution = solve(self.system, self.initial, times=self.times, resolution=self.model.shape[0])
+        grid = family_of(self.system).suite_grid  # the truth that the model learned
+        solution = solve(self.system, self.initial, times=self.times, resolution=self.model.shape[:2], grid=grid)
         return solution.values.reshape(-1, *self.model.shape)

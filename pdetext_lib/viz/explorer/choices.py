@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from pdetext_lib.equations import describe_values
-from pdetext_lib.equations.system import System, Values
+from pdetext_lib.equations import describe_values, family_of
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.numerics.random_fields import Field
+from pdetext_lib.problems.walls import Row
+from pdetext_lib.solvers.scheme import Field
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.text.reader import Reading
 from pdetext_lib.viz.fields import phrase
@@ -31,17 +31,10 @@ FREE_EXAMPLES = {
 }
 
 
-def typical_values(model: Surrogate, equation: str) -> Values:
+def typical_values(model: Surrogate, equation: str) -> Row:
     """Periodic if that was learned, so that the states drawn for it suit every boundary."""
     boundary = {"boundary": "periodic"} if "periodic" in model.scopes[equation].entry.boundaries else {}
     return model.assume(Reading("", {"equation": equation} | boundary, {}, (), {}, ()))
-
-
-def solvable(model: Surrogate, values: Values) -> System | None:
-    """The system with these values, if there is a solver for it on the model's own grid and channels."""
-    system, scope, (size, _, channels) = model.system(values), model.scopes[values["equation"]], model.shape
-    fits = system and scope.x == scope.y == list(system.domain.axis(size)) and len(system.channels) == channels
-    return system if fits else None
 
 
 def examples(model: Surrogate) -> list[str]:
@@ -59,16 +52,17 @@ def examples(model: Surrogate) -> list[str]:
 
 
 def state_names(model: Surrogate, own: Any) -> list[str]:
-    drawn = any(solvable(model, typical_values(model, equation)) for equation in model.scopes)
+    drawn = any(model.solvable(typical_values(model, equation)) for equation in model.scopes)
     return [OWN] * (own is not None) + [DEFAULT, *SEEDS] * drawn
 
 
 def drawn_state(model: Surrogate, equation: str, name: str) -> Field:
     """A function, so that the solver sees it at full resolution. It depends on the equation alone."""
-    system = solvable(model, typical_values(model, equation))
-    if not system:
+    problem = model.solvable(typical_values(model, equation))
+    if not problem:
         raise PdeTextError(f"There is no solver for {equation} to draw a state from. Pass initial= to explore.")
-    return system.draw_initial(np.random.default_rng(SEEDS.get(name, 0)), "paper" if name == DEFAULT else "varied")
+    rng = np.random.default_rng(SEEDS.get(name, 0))
+    return family_of(problem).draw_initial(problem, rng, "paper" if name == DEFAULT else "varied")
 
 
 def checked_own_state(models: Mapping[str, Surrogate], own: Any) -> Any:
