@@ -143,14 +143,14 @@ class Equation(Family):
         rng = np.random.default_rng(0)
         problem = self.problem(self.draw(rng))
         grid = grid_of(self.domain, TRIAL_GRID, problem.walls.periodic)
-        for name in self.right_side.unused(problem, grid):
-            raise PdeTextError(f"The equation never uses {name!r}, so its text would vary while its data did not.")
         equation = self.right_side.on(problem, grid)
         x, y = self.domain.axes(TRIAL_GRID)
         start = evaluated(self.draw_initial(problem, rng, "varied"), x, y, "initial state", self.channels)
         if not callable(self.right_side.source):  # a function's equation may hold arrays that suit one grid only
             with np.errstate(all="ignore"):
                 rate_of(equation, state_of(grid, start, self.channels), self.name)(0, np.moveaxis(start, -1, 0))
+        for name in self.right_side.unused(problem, grid):
+            raise PdeTextError(f"The equation never uses {name!r}, so its text would vary while its data did not.")
 
 
 def _equation_of(problem: Problem) -> Equation:

@@ -155,7 +155,7 @@ def _ghost_cells(bc: Any, grid: Any) -> np.ndarray:
 
 def _regridded(name: str, constant: Any, grid: Any) -> Any:
     pde = require("pde", "pde")
-    if not isinstance(constant, pde.FieldBase):
+    if not isinstance(constant, pde.fields.base.FieldBase):
         return constant
     if constant.grid.dim != 2 or not np.allclose(constant.grid.axes_bounds, grid.axes_bounds, atol=0):
         raise PdeTextError(

@@ -17,7 +17,7 @@ MAX_STEPS = 100_000
 MAX_MODE_STEPS = 2**30  # modes × steps: a few minutes of one core
 TRIAL_STEPS = 400  # after which the step is taken to have settled, and the steps to come are counted
 FIRST_STEP = 0.01  # of the whole time
-EXPLODED = 1e4  # times its size after the first step
+EXPLODED = 30  # times its size after the first step
 NEAR_ZERO = 1e-4  # below this size of argument, the φ functions' recurrence would lose its digits
 
 
@@ -45,17 +45,18 @@ def integrate(
     times: np.ndarray,
     allowance: Callable[[Tensor], Tensor],
     observe: Callable[[Tensor, np.ndarray], Tensor],
+    may_explode: bool = True,
 ) -> Tensor:
     """`observe(states, samples)` at `times` (sample, time), as (sample, time, x, y).
 
     `state` is (sample, mode, mode), and `rate` is that in float64, nowhere positive. `allowance(state)` is the norm of
-    the error that each sample may make in one step.
+    the error that each sample may make in one step. If it `may_explode`, a growing state that stalls is a `BlowUp`.
     """
     now, end = np.zeros(len(state)), times[:, -1]
     step = end * FIRST_STEP
     first = observe(state, np.arange(len(state)))
     frames = first.new_empty(*times.shape, *first.shape[1:])
-    start_size = _norm(state)
+    start_size = _norm(state) if may_explode else np.full(len(state), np.inf)
     half, whole = weights_of(rate, step / 2, state), weights_of(rate, step, state)
     for count in range(MAX_STEPS):
         forcing = _stages(state, nonlinear, half, whole)

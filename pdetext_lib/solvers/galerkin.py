@@ -92,7 +92,7 @@ class Axis:
 
     def amplitudes(self, values: np.ndarray) -> np.ndarray:
         """Of values on equal cells along the first axis."""
-        return self.modes.averages(len(values)).T @ values / len(values)
+        return self.modes.integrals(len(values)).T @ values
 
 
 class Galerkin:

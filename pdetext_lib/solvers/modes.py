@@ -60,9 +60,13 @@ class Modes:
         """(mode, mode)"""
         return self.divergence @ self.basis.values
 
+    def integrals(self, cells: int) -> np.ndarray:
+        """(cell, mode): each mode's integral over equal cells."""
+        return _integrals(self, cells)
+
     def averages(self, cells: int) -> np.ndarray:
-        """(cell, mode): each mode's average over equal cells."""
-        return _averages(self, cells)
+        """The same over each cell's width as this quadrature has it, so that a constant comes back exactly."""
+        return self.integrals(cells) / _basis_integrals(self.periodic, len(self.eigenvalues), cells)[:, :1]
 
 
 @lru_cache(maxsize=64)
@@ -92,8 +96,8 @@ def eigenmodes(count: int, transfers: tuple[float, float] | None) -> Modes:
 
 
 @lru_cache(maxsize=64)
-def _averages(modes: Modes, cells: int) -> np.ndarray:
-    return _basis_averages(modes.periodic, len(modes.eigenvalues), cells) @ modes.combination
+def _integrals(modes: Modes, cells: int) -> np.ndarray:
+    return _basis_integrals(modes.periodic, len(modes.eigenvalues), cells) @ modes.combination
 
 
 @lru_cache(maxsize=32)
@@ -112,11 +116,11 @@ def _basis(periodic: bool, count: int) -> Basis:
 
 
 @lru_cache(maxsize=64)
-def _basis_averages(periodic: bool, count: int, cells: int) -> np.ndarray:
+def _basis_integrals(periodic: bool, count: int, cells: int) -> np.ndarray:
     edges = np.linspace(0, 1, cells + 1)
     if periodic:
         at_centres = _sizes(count) * np.cos(_phases((edges[1:] + edges[:-1]) / 2, count))
-        return at_centres * np.sinc(_wavenumbers(count) / (2 * np.pi * cells))
+        return at_centres * np.sinc(_wavenumbers(count) / (2 * np.pi * cells)) / cells
     # Expand each function times dx/dξ in Legendre polynomials, whose integrals are known.
     basis, stretch = _basis(False, count), _stretch(count)
     degree = len(basis.weights) - 3
@@ -125,7 +129,7 @@ def _basis_averages(periodic: bool, count: int, cells: int) -> np.ndarray:
         legendre.legvander(nodes, degree).T * basis.weights @ basis.values
     )
     at_edges = legendre.legvander(np.sin((2 * edges - 1) * np.arcsin(stretch)) / stretch, degree + 1)
-    return np.diff(at_edges, axis=0) @ legendre.legint(series) * cells
+    return np.diff(at_edges, axis=0) @ legendre.legint(series)
 
 
 def _stretch(count: int) -> float:

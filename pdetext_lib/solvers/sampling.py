@@ -18,7 +18,7 @@ SAMPLINGS = (320, 512, 832, 1344, 2176, 3520)
 SMOOTH_SAMPLING = 192
 SETTLED = 0.002  # the spread error between two samplings at which they stop
 USABLE = 0.02  # and the most that is let through, since the last is finer than any that it is compared with
-ARRAY_SAMPLING = 256
+ARRAY_REFINEMENT = 4  # so that the steps between cells are too fine to matter
 
 
 class Sampled(NamedTuple):
@@ -69,7 +69,7 @@ def sampled(
     resolution = output.resolution
     if not callable(field):
         averages = evaluated(field, *domain.axes(resolution), name, channels)
-        shape = multiple_of(resolution, ARRAY_SAMPLING) if np.ndim(field) else resolution
+        shape = multiple_of(resolution, min(ARRAY_REFINEMENT * max(64, *resolution), 2048)) if np.ndim(field) else resolution
         return Sampled(interpolated(averages, shape, periodic), averages)
 
     def on(shape: Shape) -> Sampled:
@@ -78,10 +78,11 @@ def sampled(
 
     if output.smooth:
         return on(multiple_of(resolution, SMOOTH_SAMPLING))
-    first, *finer = dict.fromkeys(multiple_of(resolution, points) for points in SAMPLINGS)
-    latest, gap = on(first), 0.0
-    for shape in finer:
-        earlier, latest = latest, on(shape)
+    latest, gap = on(multiple_of(resolution, SAMPLINGS[0])), 0.0
+    for points in SAMPLINGS[1:]:
+        if points <= max(latest.fine.shape):
+            continue
+        earlier, latest = latest, on(multiple_of(resolution, points))
         difference = np.sqrt(np.square(latest.averages - earlier.averages).mean((0, 1)))
         gap = (difference / spread_of(latest.averages[None])).max()
         # A field that looks flat may hide a spike between the points.

@@ -123,6 +123,7 @@ def _evolved(flows: list[Flow], grid: int, output: Output) -> Tensor:
         np.array([flow.case.times[1:] for flow in flows]),
         allowance=lambda w: STEP_ERROR / top * torch.maximum(spread(w), least),
         observe=lambda w, _: (waves_x @ w @ waves_y).real,
+        may_explode=False,
     )
 
 
