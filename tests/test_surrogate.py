@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import pdetext_lib as pt
+from pdetext_lib.equations import family_of
 from pdetext_lib.surrogate.storage import SHIPPED
 from pdetext_lib.viz.explorer.choices import examples
 
@@ -35,7 +36,8 @@ def heat():
     ],
 )
 def test_predictions_match_the_solver(shipped, system, initial, bound):
-    truth = pt.solve(system, initial, times=np.array([0, 0.013, 0.37, 1]) * system.duration)
+    times = np.array([0, 0.013, 0.37, 1]) * system.duration
+    truth = pt.solve(system, initial, times=times, grid=family_of(system).suite_grid)
     predicted = shipped.predict(pt.describe(system), initial=truth[0], time=truth.time)
     assert predicted.dims == ("time", "x", "y") and predicted.x.equals(truth.x)
     np.testing.assert_array_equal(predicted[0], truth[0])

@@ -18,7 +18,7 @@ MAX_MODE_STEPS = 2**30  # modes × steps: a few minutes of one core
 TRIAL_STEPS = 400  # after which the step is taken to have settled, and the steps to come are counted
 FIRST_STEP = 0.01  # of the whole time
 EXPLODED = 30  # times its size after the first step
-NEAR_ZERO = 1e-4  # below this size of argument, the φ functions' recurrence would lose its digits
+NEAR_ZERO = 1e-4  # nearer than this, the φ functions' recurrence loses its digits, so they go on as lines
 
 
 class Weights(NamedTuple):
@@ -88,10 +88,12 @@ def weights_of(rate: Tensor, step: np.ndarray, like: Tensor) -> Weights:
     length = _each(step, rate)
     z = rate * length
     decay = z.clamp(min=-40).exp()  # anything smaller would turn into slow subnormal numbers
-    z = z.clamp(max=-NEAR_ZERO)
-    first = z.expm1() / z
-    second = (first - 1) / z
-    third = (second - 1 / 2) / z
+    far = z.clamp(max=-NEAR_ZERO)
+    first = far.expm1() / far
+    second = (first - 1) / far
+    third = (second - 1 / 2) / far
+    for phi, slope_at_zero in ((first, 1 / 2), (second, 1 / 6), (third, 1 / 24)):
+        phi.add_(z - far, alpha=slope_at_zero)
     return Weights(*(part.to(like.dtype) for part in (decay, first * length, second * length, third * length)))
 
 

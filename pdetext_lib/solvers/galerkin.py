@@ -33,10 +33,20 @@ class Inputs:
         source = problem.term(Source)
         self.source = source and sampled(source.source, domain, replace(output, smooth=False), periodic, "source")
         self.walls = {side: along_wall(problem, side, WALL_SAMPLES) for side in SIDES}
-        held = [self.walls[side] for side, wall in problem.walls.items() if not isinstance(wall, Neumann)]
-        self.peak = max(float(abs(values).max()) for values in (self.initial.averages, *held))
+        self.held = [self.walls[side] for side, wall in problem.walls.items() if isinstance(wall, Dirichlet | Robin)]
+        self.peak = max(float(abs(values).max()) for values in (self.initial.averages, *self.held))
         # A reaction can amplify rounding errors a millionfold.
         self.suits_float32 = self.initial.averages.std() > FLOAT32_SPREAD * self.peak and not problem.term(Reaction)
+
+    def burgers_peclet(self) -> float:
+        """How many times thinner than the domain Burgers' term can make a front."""
+        problem = self.case.problem
+        burgers = problem.term(SelfAdvection) or SelfAdvection()
+        # A uniform part of the field only carries the fronts along.
+        swing = min(self.peak, np.ptp(np.concatenate([self.initial.averages.ravel(), *self.held])))
+        speed = swing * math.hypot(burgers.advection_x, burgers.advection_y)
+        side = max(problem.domain.width, problem.domain.height)
+        return speed * side / max((problem.term(Diffusion) or Diffusion(0)).diffusivity, 1e-300)
 
 
 class Axis:
@@ -118,6 +128,10 @@ class Galerkin:
 
     def amplitudes(self, field: Sampled) -> np.ndarray:
         return self.y.amplitudes(self.x.amplitudes(field.fine[..., 0]).T).T
+
+    def at_points(self, axis: Axis) -> np.ndarray:
+        """(point, mode). A reaction would square a jump's faint ringing into a bias, and amplify that."""
+        return axis.modes.basis.values if self.reaction == Reaction() else axis.modes.filtered_values
 
     def lost(self) -> float:
         """The size in the first frame of what these modes cannot hold, which two coarse grids could both miss."""

@@ -15,6 +15,8 @@ from numpy.polynomial import legendre
 POINTS_PER_MODE = 1.25  # enough against aliasing once a field is resolved
 MOST_STRETCH = 0.98  # 1 would space the nodes evenly, and lose thin layers at the walls
 STRETCH_ERROR = 10  # the map's own error is exp(−this)
+FILTER_STRENGTH = 12
+FILTER_ORDER = 12
 FIXED = math.inf  # the transfer coefficient of a wall with a fixed value
 
 
@@ -40,6 +42,13 @@ class Modes:
     def basis(self) -> Basis:
         raw = _basis(self.periodic, len(self.eigenvalues))
         return Basis(raw.values @ self.combination, raw.slopes @ self.combination, raw.weights)
+
+    @cached_property
+    def filtered_values(self) -> np.ndarray:
+        """(point, mode): the values with the finest functions faded out, so that a jump does not ring far away."""
+        count = len(self.eigenvalues)
+        kept = np.exp(-FILTER_STRENGTH * (np.arange(count) / count) ** FILTER_ORDER)
+        return _basis(self.periodic, count).values * kept @ self.combination
 
     @cached_property
     def projection(self) -> np.ndarray:

@@ -69,7 +69,11 @@ def sampled(
     resolution = output.resolution
     if not callable(field):
         averages = evaluated(field, *domain.axes(resolution), name, channels)
-        shape = multiple_of(resolution, min(ARRAY_REFINEMENT * max(64, *resolution), 2048)) if np.ndim(field) else resolution
+        shape = (
+            multiple_of(resolution, min(ARRAY_REFINEMENT * max(64, *resolution), 2048))
+            if np.ndim(field)
+            else resolution
+        )
         return Sampled(interpolated(averages, shape, periodic), averages)
 
     def on(shape: Shape) -> Sampled:

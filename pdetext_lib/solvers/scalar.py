@@ -5,7 +5,6 @@ problem is then solved exactly in time; any other steps exponentially, with its 
 points. It breaks where a front or layer is thinner than the finest modes allowed.
 """
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pdetext_lib.errors import PdeTextError
 from pdetext_lib.problems.problem import STEADY
 from pdetext_lib.problems.terms import Reaction
 from pdetext_lib.solvers import exponential, linear
@@ -20,9 +20,10 @@ from pdetext_lib.solvers.galerkin import Galerkin, Inputs
 from pdetext_lib.solvers.sampling import spread_of
 from pdetext_lib.solvers.scheme import BlowUp, Case, Output, Scheme, Solution
 
-MODES = (16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
+MODES = (24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 MOST_NONLINEAR_MODES = 384
-STEP_ERROR = 0.1  # of the spread, over the number of modes a side: a finer grid also takes finer steps
+MAX_PECLET = 4000  # a shock this sharp takes all of those modes
+STEP_ERROR = 0.2  # of the spread, over the number of modes a side: a finer grid also takes finer steps
 FRAME_VALUES = 2**22  # amplitudes held at once
 
 
@@ -35,8 +36,13 @@ class Scalar(Scheme):
 
     def grids(self, index: int) -> Sequence[int]:
         if self.cases[index].problem.is_linear:
-            return MODES[1:]
-        return [modes for modes in MODES[1:] if modes <= MOST_NONLINEAR_MODES]
+            return MODES
+        if (peclet := self.inputs[index].burgers_peclet()) > MAX_PECLET:
+            raise PdeTextError(
+                f"Amplitude × advection × side / diffusivity is {peclet:.3g}; above {MAX_PECLET} the shocks are too "
+                "thin to resolve. Raise the diffusivity, or lower the advection or the initial amplitude."
+            )
+        return [modes for modes in MODES if modes <= MOST_NONLINEAR_MODES]
 
     def may_blow_up(self, index: int) -> bool:
         problem = self.cases[index].problem
@@ -133,8 +139,8 @@ def _nonlinear(batch: Batch) -> Tensor:
         return batch.stacked(values, dtype)[:, None, None]
 
     forcing = batch.forcing.to(dtype)
-    values_x = batch.stacked((system.x.modes.basis.values for system in systems), dtype)
-    values_y = batch.stacked((system.y.modes.basis.values for system in systems), dtype)
+    values_x = batch.stacked((system.at_points(system.x) for system in systems), dtype)
+    values_y = batch.stacked((system.at_points(system.y) for system in systems), dtype)
     project_x = batch.stacked((system.x.modes.projection for system in systems), dtype)
     project_y = batch.stacked((system.y.modes.projection for system in systems), dtype)
     drift_x = batch.stacked((system.x.drift for system in systems), dtype)

@@ -32,7 +32,7 @@ class Ghosts(NamedTuple):
 
 
 class FiniteVolumes(Scheme):
-    tolerance = 0.04  # a shock converges at first order, so the finer grid's error is about this gap
+    tolerance = 0.055  # doubling the grid cuts a dam break's error about 2.4-fold, which leaves the finer within 4%
 
     def __init__(self, cases: Sequence[Case], output: Output) -> None:
         super().__init__(cases, output)
