@@ -9,6 +9,8 @@ import resource
 import sys
 
 SECTIONS = {
+    "whole_problems": "solvers",
+    "linear": "solvers",
     "heat": "solvers",
     "burgers": "solvers",
     "navier_stokes": "solvers",

@@ -1,128 +1,155 @@
-"""Seconds for each trajectory, and the worst frame's error, beside other solvers on the same problems."""
+"""CPU seconds for each solve, and its error, beside other solvers on the same problems."""
 
-from collections.abc import Iterator
+import tempfile
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from pathlib import Path
 
 import numpy as np
-from pdetext_lib.equations.system import Job, System
 
 import pdetext_lib as pt
 from benchmarks import peers
-from benchmarks.timing import ACCURACY, compare, in_turn, seconds, worst_error
-from pdetext_lib.equations import BUILT_IN
-from pdetext_lib.equations.solving import on_solver_grid, solve_batch
+from benchmarks.timing import ACCURACY, compare, in_turn, worst_error
+from pdetext_lib.data.store import Chunks
+from pdetext_lib.equations import BUILT_IN, family_of
+from pdetext_lib.equations.family import Family
+from pdetext_lib.equations.solving import first_frame, scheme_of, solve_cases
+from pdetext_lib.equations.whole_problems import TRANSPORT, WHOLE
+from pdetext_lib.solvers.refinement import spread_error
+from pdetext_lib.solvers.scheme import Case, Output
+
+SEED = 2027
+PEER_GRIDS = (64, 128, 192, 256, 384)
+cpu_seconds = partial(in_turn, clock=time.process_time)
 
 
-def drawn(name: str, count: int, suite: str = "paper") -> Iterator[tuple[Any, Any]]:
-    rng = np.random.default_rng(2027)
+def drawn(family: Family, count: int, suite: str = "paper") -> Iterator[Case]:
+    rng = np.random.default_rng(SEED)
     for _ in range(count):
-        system = BUILT_IN[name].draw(rng, suite)
-        yield system, system.draw_initial(rng, suite)
+        problem = family.problem(family.draw(rng, suite))
+        initial = family.draw_initial(problem, rng, suite) if problem.initial is None else problem.initial
+        yield Case(problem, initial, np.linspace(0, problem.duration, 101))
 
 
-def ours(
-    system: System, start: Any, grid: int | None = None, refinement: float = 1, compile: bool = True
-) -> np.ndarray:
-    """As `generate` solves it in a large job."""
-    job = Job(np.linspace(0, system.duration, 101), 64, refinement, compile)
-    return solve_batch([system], [start], job, grid=grid)[0][..., 0]
+def as_generated(cases: list[Case], grid: int | None = None) -> list[np.ndarray]:
+    """As `generate` solves a suite's problems."""
+    grid = grid or family_of(cases[0].problem).suite_grid
+    return [solve_cases([case], Output(smooth=True), grid)[0].frames for case in cases]
 
 
-def converged(system: System, start: Any) -> np.ndarray:
-    """Navier-Stokes is defined on its grid, so only its step is refined. The rest is Richardson extrapolation."""
-    if isinstance(system, pt.NavierStokes):
-        return ours(system, start, refinement=3)
-    grid = len(on_solver_grid(system, start, 64))
-    return (4 * ours(system, start, 2 * grid) - ours(system, start, grid)) / 3
+def _race(cases: list[Case], truths: list[np.ndarray], label: str, works: list[peers.Work]) -> None:
+    ours = max(map(worst_error, as_generated(cases), truths, strict=True))
+    theirs = max(worst_error(work(), truth) for work, truth in zip(works, truths, strict=True))
+    times = np.divide(cpu_seconds(partial(as_generated, cases), lambda: [work() for work in works]), len(cases))
+    compare(f"{cases[0].problem.equation} ({ours:.2%})", times[0], f"{label} ({theirs:.2%})", times[1])
 
 
-def _race(name: str, count: int, rivals: dict[str, Any]) -> None:
-    """`rivals` maps a label to a function from (system, start, truth) to the work to time."""
-    cases = [(system, start, converged(system, start)) for system, start in drawn(name, count)]
-    error = max(worst_error(ours(system, start), truth) for system, start, truth in cases)
-    for label, make in rivals.items():
-        works = [make(*case) for case in cases]
-        worst = max(
-            worst_error(peers.coarse(case[0], work()), case[2]) for case, work in zip(cases, works, strict=True)
-        )
-        times = [in_turn(partial(ours, *case[:2]), work) for case, work in zip(cases, works, strict=True)]
-        time, theirs = np.mean(times, 0)
-        compare(f"{name} ({error:.2%})", time, f"{label} ({worst:.2%})", theirs)
+def _scalar_suite(name: str, count: int, truth_grid: int) -> None:
+    cases = list(drawn(BUILT_IN[name], count))
+    truths = as_generated(cases, truth_grid)
+    works = []
+    for case, truth in zip(cases, truths, strict=True):
+        grid, steps = _cheapest(case, partial(worst_error, truth=truth))
+        works.append(peers.py_pde_stepper(case, grid, steps))
+    _race(cases, truths, "py-pde's bare numba stepper", works)
+    with tempfile.TemporaryDirectory() as folder:
+        chunks = Chunks(Path(folder), (1, 101, 64, 64, 1), {})
+        print(f"Storing one trajectory: {in_turn(partial(chunks.write, 0, truths[0]))[0]:.3g} s")
 
 
-def _py_pde(backend: str, bare: bool, grid: int | None, system: System, start: Any, truth: np.ndarray) -> peers.Work:
-    return peers.py_pde(system, on_solver_grid(system, start, 64, grid), backend, bare)
-
-
-def _accurate_py_pde(backend: str, bare: bool, system: System, start: Any, truth: np.ndarray) -> peers.Work:
-    for grid in (64, 128, 256, 384):
-        work = _py_pde(backend, bare, grid, system, start, truth)
-        if worst_error(peers.coarse(system, work()), truth) < ACCURACY:
-            break
-    return work
+def _cheapest(case: Case, error: Callable[[np.ndarray], float]) -> tuple[int, int]:
+    """py-pde's cheapest grid and steps a frame that are accurate; failing that, the dearest that is tried."""
+    choices = [(grid, factor * peers.stable_steps(case, grid)) for grid in PEER_GRIDS for factor in (1, 2, 4, 8, 16)]
+    choices.sort(key=lambda choice: choice[0] ** 2 * choice[1])
+    affordable = [(grid, steps) for grid, steps in choices if grid**2 * steps * len(case.times) < 3e8] or choices[:1]
+    return next((choice for choice in affordable if error(peers.euler(case, *choice)) < ACCURACY), affordable[-1])
 
 
 def heat() -> None:
-    rivals = {
-        f"py-pde {backend}, {'bare stepper' if bare else 'solve'}": partial(_accurate_py_pde, backend, bare)
-        for backend, bare in (("numpy", False), ("numba", True))
-    }
-    _race("heat", 4, rivals)
+    _scalar_suite("heat", 8, truth_grid=128)
 
 
 def burgers() -> None:
-    _race("burgers", 4, {"py-pde numba, bare stepper, same grid": partial(_py_pde, "numba", True, None)})
-    uncompiled = np.mean([seconds(partial(ours, *case, compile=False), 1) for case in drawn("burgers", 4)])
-    print(f"burgers, uncompiled as in small jobs: {uncompiled:.3g} s")
+    _scalar_suite("burgers", 4, truth_grid=160)
 
 
 def navier_stokes() -> None:
-    def best_exponax(flow: pt.NavierStokes, start: Any, truth: np.ndarray) -> peers.Work:
-        """The longest fixed step that is accurate for this very trajectory.
-
-        exponax dealiases a little differently, so it is held to its own converged answer, not to ours.
-        """
-        state = on_solver_grid(flow, start, 64)
-        own_truth = peers.exponax(flow, state, 12)()
-        for steps_per_frame in range(1, 12):
-            work = peers.exponax(flow, state, steps_per_frame)
+    """exponax gets the longest fixed step that is accurate for each very trajectory."""
+    cases = list(drawn(BUILT_IN["navier_stokes"], 4))
+    works, truths = [], []
+    for case in cases:
+        start = first_frame(case.problem, case.initial, (256, 256))[..., 0]
+        truths.append(peers.exponax(case.problem, start, 6)())
+        for steps_per_frame in range(1, 6):
+            work = peers.exponax(case.problem, start, steps_per_frame)
             with np.errstate(all="ignore"):  # too long a step blows up
-                if worst_error(work(), own_truth) < ACCURACY:
+                if worst_error(work(), truths[-1]) < ACCURACY:
                     break
-        return work
-
-    _race("navier_stokes", 4, {"exponax ETDRK4": best_exponax})
-    cases = list(drawn("navier_stokes", 4))
-    part = seconds(peers.crank_nicolson(cases[0][0], on_solver_grid(*cases[0], 64), steps=1000), 1)
-    time = np.mean([seconds(partial(ours, *case), 1) for case in cases])
-    compare("navier_stokes", time, "Crank-Nicolson, 1,000 of its 100,000 steps, scaled up", 100 * part)
+        works.append(work)
+    _race(cases, truths, "exponax ETDRK4", works)
 
 
 def shallow_water() -> None:
-    _race(
-        "shallow_water",
-        4,
-        {"PyClaw, same grid": lambda water, start, _: peers.pyclaw(water, on_solver_grid(water, start, 64))},
+    cases = list(drawn(BUILT_IN["shallow_water"], 4))
+    works = [peers.pyclaw(case.problem, first_frame(case.problem, case.initial, (128, 128))[..., 0]) for case in cases]
+    _race(cases, as_generated(cases, 384), "PyClaw, same grid", works)
+
+
+def whole_problems() -> None:
+    """New scalar problems of the suite `family`, from the call to the last frame."""
+    ratios = []
+    for drawn_case in drawn(TRANSPORT, 9):
+        case = drawn_case.at(np.array([0, -1]))
+        work = partial(pt.solve, case.problem, times=case.times)
+        start = time.process_time()
+        answer = work().to_numpy()[..., None]
+        ours = time.process_time() - start
+        truth = solve_cases([case], Output(), grid=160)[0].frames
+        grid, steps = _cheapest(case, partial(spread_error, truth=truth))
+        start = time.process_time()
+        stepper = peers.py_pde_stepper(case, grid, steps)
+        error = spread_error(stepper(), truth)
+        compiling = time.process_time() - start
+        stepping, numpy = cpu_seconds(stepper, partial(peers.py_pde_numpy, case, grid, steps), repeats=1)
+        ratios.append(np.array([compiling, stepping, numpy]) / ours)
+        print(
+            f"ours {ours:.3g} s ({spread_error(answer, truth):.2%}); py-pde on {grid}² ({error:.2%}): "
+            f"{compiling:.3g} s with compiling, {stepping:.3g} s without, {numpy:.3g} s with NumPy",
+            flush=True,
+        )
+    print("Median ratios: {:.3g}x with compiling, {:.3g}x without, {:.3g}x NumPy".format(*np.median(ratios, 0)))
+
+
+def linear() -> None:
+    problems = [case.problem for case in drawn(TRANSPORT, 120) if case.problem.is_linear]
+    for label, changed in (
+        ("last frame", [(problem, 1) for problem in problems]),
+        ("101 frames", [(problem, None) for problem in problems]),
+        ("steady", [(one.overridden(time="steady"), None) for one in problems if _settles(one)]),
+    ):
+        seconds = [cpu_seconds(partial(pt.solve, problem, times=times), repeats=1)[0] for problem, times in changed]
+        median, high = 1000 * np.percentile(seconds, [50, 90])
+        print(f"{len(seconds)} linear problems, {label}: median {median:.3g} ms, nine in ten under {high:.3g} ms")
+
+
+def _settles(problem: pt.Problem) -> bool:
+    growth = (problem.term(pt.Reaction) or pt.Reaction()).linear
+    return (
+        growth <= 0
+        and all(isinstance(wall, pt.Dirichlet | pt.Robin | pt.Periodic) for wall in problem.walls)
+        and not all(problem.walls.periodic)
     )
 
 
 def accuracy() -> None:
-    """The worst error over random draws from both suites, and over the hardest corner of each range."""
-    corners = {
-        "heat": pt.Heat(0.001, pt.Dirichlet(0.1)),
-        "burgers": pt.Burgers(0.001, 1, 1, pt.Dirichlet(0.1)),
-        "navier_stokes": pt.NavierStokes(1e-8, 0.1),
-    }
-    for name, count in (("heat", 50), ("burgers", 15), ("navier_stokes", 4)):
-        cases = [*drawn(name, count), *drawn(name, count, "varied")]
-        cases += [
-            (corners[name], corners[name].draw_initial(np.random.default_rng(0), suite))
-            for suite in ("paper", "varied")
-        ]
-        print(
-            f"{name}: worst of {len(cases)}: {max(worst_error(ours(*case), converged(*case)) for case in cases):.2%}",
-            flush=True,
-        )
-    for flow, start in drawn("navier_stokes", 2):
-        print(f"{flow} against 512×512: {worst_error(ours(flow, start), ours(flow, start, 512)):.2%}")
+    """The spread error of `solve`, at its worst frame, against a grid twice as fine as the one that it chose."""
+    draws = [(family, "family", 60 if family is TRANSPORT else 8) for family in WHOLE.values()]
+    draws += [(BUILT_IN[name], suite, 10) for name in ("heat", "burgers") for suite in ("paper", "varied")]
+    for family, suite, count in draws:
+        errors = []
+        for case in drawn(family, count, suite):
+            (solution,) = solve_cases([case], Output())
+            finer = scheme_of(case.problem)([case], Output()).solve([0], 2 * solution.grid)[0]
+            errors.append(spread_error(solution.frames, finer.frames))
+        print(f"{suite}, {family.name}: median {np.median(errors):.3%}, worst of {count} {max(errors):.2%}", flush=True)

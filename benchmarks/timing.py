@@ -15,14 +15,14 @@ def seconds(work: Callable[[], Any], repeats: int = 5) -> float:
     return in_turn(work, repeats=repeats)[0]
 
 
-def in_turn(*works: Callable[[], Any], repeats: int = 5) -> list[float]:
+def in_turn(*works: Callable[[], Any], repeats: int = 5, clock: Callable[[], float] = time.perf_counter) -> list[float]:
     """The same for several, taking turns so that a slow spell of the machine hits them alike."""
     times: list[list[float]] = [[] for _ in works]
     for _ in range(1 + repeats):
         for work, own in zip(works, times, strict=True):
-            start = time.perf_counter()
+            start = clock()
             work()
-            own.append(time.perf_counter() - start)
+            own.append(clock() - start)
     return [statistics.median(own[1:]) for own in times]
 
 

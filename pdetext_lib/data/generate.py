@@ -189,10 +189,10 @@ def _check_space(folder: Path, needed: int) -> None:
 
 def _fill(plan: Plan, rows: list[int], cluster: Any, progress: bool, in_threads: bool) -> None:
     on_gpu = cluster is None and choose_device(plan.device).type == "cuda"
+    size = max(1, min(GPU_BATCH, BATCH_BYTES // plan.chunks.chunk_bytes)) if on_gpu else 1
     batches = []
-    for turn, family in enumerate(plan.families):
+    for turn in range(len(plan.families)):
         own = [row for row in rows if row % len(plan.families) == turn]
-        size = min(GPU_BATCH if on_gpu else family.scheme.cpu_batch, max(1, BATCH_BYTES // plan.chunks.chunk_bytes))
         batches += [own[start : start + size] for start in range(0, len(own), size)]
     batches.sort()
     if cluster is not None:

@@ -17,7 +17,7 @@ from pdetext_lib.problems.terms import OwnTerms
 from pdetext_lib.problems.walls import SIDES, Walls
 from pdetext_lib.solvers.pypde import PyPde, grid_of, rate_of, state_of
 from pdetext_lib.solvers.sampling import evaluated
-from pdetext_lib.solvers.scheme import BlowUp, Field, Solution
+from pdetext_lib.solvers.scheme import ALL, BlowUp, Field, Frames, Solution
 from pdetext_lib.templates import Template
 
 RESERVED = ("equation", "boundary", "fields", "sample", "time", "channel", "t", "x", "y")
@@ -34,9 +34,9 @@ class OwnScheme(PyPde):
     def equation(self, problem: Problem, grid: Any) -> Any:
         return _equation_of(problem).right_side.on(problem, grid)
 
-    def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
+    def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
         try:
-            return super().solve(indices, grid)
+            return super().solve(indices, grid, frames)
         except BlowUp as blow_up:
             if _equation_of(self.cases[indices[0]].problem).initial is not None:
                 raise

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Real
 from typing import Any, Final, Literal, NamedTuple, Self
 
@@ -121,7 +122,7 @@ class Problem:
         """The time as a number: infinite for a steady state."""
         return math.inf if self.time == STEADY else self.time
 
-    @property
+    @cached_property
     def is_linear(self) -> bool:
         reaction = self.term(Reaction) or Reaction()
         burgers = self.term(SelfAdvection) or SelfAdvection()

@@ -92,8 +92,9 @@ def weights_of(rate: Tensor, step: np.ndarray, like: Tensor) -> Weights:
     first = far.expm1() / far
     second = (first - 1) / far
     third = (second - 1 / 2) / far
+    rest = z - far
     for phi, slope_at_zero in ((first, 1 / 2), (second, 1 / 6), (third, 1 / 24)):
-        phi.add_(z - far, alpha=slope_at_zero)
+        phi.add_(rest, alpha=slope_at_zero)
     return Weights(*(part.to(like.dtype) for part in (decay, first * length, second * length, third * length)))
 
 

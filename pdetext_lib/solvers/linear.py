@@ -25,7 +25,7 @@ class Propagator(NamedTuple):
     gained: Tensor
 
     def __call__(self, state: Tensor) -> Tensor:
-        return self.along_x @ state @ self.along_y.mT + self.gained
+        return self.gained.baddbmm(self.along_x.bmm(state), self.along_y.mT)
 
     def doubled(self) -> Propagator:
         along_x = torch.nn.functional.hardshrink(self.along_x @ self.along_x, NEGLIGIBLE)
@@ -46,12 +46,20 @@ def diagonal_solution(state: Tensor, rate_x: Tensor, rate_y: Tensor, forcing: Te
 
 def general_solution(state: Tensor, along_x: Tensor, along_y: Tensor, forcing: Tensor, times: np.ndarray) -> Tensor:
     """Advection's eigenvectors are nearly parallel, so its exponential is found by scaling and squaring."""
-    states, interval = [], np.full(len(times), np.nan)
-    for gap in np.diff(times, prepend=0).T:
-        if not np.allclose(gap, interval, rtol=1e-9, atol=0):
-            interval = gap
-            across = propagator(along_x, along_y, forcing, interval)
-        state = across(state)
+    gaps = np.diff(times, prepend=0).T
+    unit = gaps.min(0)
+    powers = [propagator(along_x, along_y, forcing, unit)]  # across 1, 2, 4... units
+    states = []
+    for gap in gaps:
+        count = round(gap[0] / unit[0])
+        if abs(gap / unit - count).max() > 1e-9 * count:
+            state = propagator(along_x, along_y, forcing, gap)(state)
+            count = 0
+        for bit in range(count.bit_length()):
+            if bit == len(powers):
+                powers.append(powers[-1].doubled())
+            if count >> bit & 1:
+                state = powers[bit](state)
         states.append(state)
     return torch.stack(states, 1)
 

@@ -13,7 +13,7 @@ from pdetext_lib.problems.terms import Advection, Diffusion, Reaction, SelfAdvec
 from pdetext_lib.problems.walls import Dirichlet, Neumann, Periodic, Robin, Wall
 from pdetext_lib.solvers import runge_kutta
 from pdetext_lib.solvers.sampling import along_wall, cell_averages, interpolated, multiple_of, sampled
-from pdetext_lib.solvers.scheme import Case, Output, Scheme, Solution
+from pdetext_lib.solvers.scheme import ALL, Case, Frames, Output, Scheme, Solution
 
 GRIDS = (16, 32, 64, 128, 256, 512)
 FACES = {"left": "x-", "right": "x+", "bottom": "y-", "top": "y+"}
@@ -50,8 +50,9 @@ class PyPde(Scheme):
         first = min(multiple_of(self.output.resolution, GRIDS[0]))
         return [first * 2**level for level in range(len(GRIDS)) if first * 2**level <= max(GRIDS[-1], 2 * least)]
 
-    def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
-        return [self._solved(self.cases[index], multiple_of(self.output.resolution, grid)) for index in indices]
+    def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
+        shape = multiple_of(self.output.resolution, grid)
+        return [self._solved(self.cases[index].at(frames), shape) for index in indices]
 
     def _solved(self, case: Case, shape: Shape) -> Solution:
         problem, channels = case.problem, self.channels(case.problem)

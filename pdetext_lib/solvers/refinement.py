@@ -2,12 +2,13 @@
 
 import math
 from collections import defaultdict
+from typing import cast
 
 import numpy as np
 
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.solvers.sampling import spread_of
-from pdetext_lib.solvers.scheme import BlowUp, Scheme, Solution
+from pdetext_lib.solvers.scheme import ALL, BlowUp, Frames, Scheme, Solution
 
 COMPARED_FRAMES = 12
 SAME_BLOW_UP = 0.03  # two grids that blow up at times this close show a real blow-up
@@ -15,60 +16,83 @@ SAME_BLOW_UP = 0.03  # two grids that blow up at times this close show a real bl
 
 def refined(scheme: Scheme) -> list[Solution]:
     """Each case's solution, with its error estimated from the grid before. Cases on the same grid go together."""
-    ladders = {index: list(scheme.grids(index)) for index in range(len(scheme.cases))}
-    coarser: dict[int, Solution | BlowUp] = {}
-    done: dict[int, Solution] = {}
-    while waiting := [index for index in ladders if index not in done]:
-        by_grid = defaultdict(list)
-        for index in waiting:
-            by_grid[ladders[index].pop(0)].append(index)
-        for grid, indices in by_grid.items():
-            for index, outcome in zip(indices, _attempt(scheme, indices, grid), strict=True):
-                earlier = coarser.get(index)
-                error = _error(earlier, outcome)
-                if isinstance(outcome, BlowUp):
-                    confirmed = isinstance(earlier, BlowUp) and math.isclose(
-                        earlier.time, outcome.time, rel_tol=SAME_BLOW_UP
-                    )
-                    if scheme.may_blow_up(index) and (confirmed or not ladders[index]):
-                        raise outcome
-                elif error <= scheme.tolerance:
-                    done[index] = Solution(outcome.frames, error)
-                if index not in done and not ladders[index]:
-                    raise _unresolved(grid, error)
-                coarser[index] = outcome
-    return [done[index] for index in ladders]
+    last = len(scheme.cases[0].times) - 1
+    # Early frames have the thinnest layers, so they are compared most closely.
+    compared = np.unique([1, *(last * np.linspace(0, 1, COMPARED_FRAMES) ** 2).round().astype(int)])
+    ladders = [Ladder(scheme, index, compared) for index in range(len(scheme.cases))]
+    while waiting := [ladder for ladder in ladders if ladder.solution is None]:
+        groups = defaultdict(list)
+        for ladder in waiting:
+            groups[ladder.grids[0], ladder.needs_every_frame()].append(ladder)
+        for (grid, every_frame), members in groups.items():
+            outcomes = _attempt(scheme, [ladder.index for ladder in members], grid, ALL if every_frame else compared)
+            for ladder, outcome in zip(members, outcomes, strict=True):
+                ladder.take(outcome)
+    return [cast(Solution, ladder.solution) for ladder in ladders]
+
+
+class Ladder:
+    """One case's way up its grids."""
+
+    def __init__(self, scheme: Scheme, index: int, compared: np.ndarray) -> None:
+        self.scheme = scheme
+        self.index = index
+        self.compared = compared
+        self.grids = list(scheme.grids(index))
+        self.coarser: Solution | BlowUp | None = None  # at the compared frames
+        self.error = math.inf
+        self.solution: Solution | None = None
+
+    def needs_every_frame(self) -> bool:
+        """If the next solve may be the last, and is dear to repeat."""
+        if self.error <= self.scheme.tolerance:
+            return True
+        return isinstance(self.coarser, Solution) and not self.scheme.is_exact_in_time(self.index)
+
+    def take(self, outcome: Solution | BlowUp) -> None:
+        if isinstance(outcome, BlowUp):
+            self._take_blow_up(outcome)
+            return
+        whole = len(outcome.frames) == len(self.scheme.cases[self.index].times)
+        frames = outcome.frames[self.compared] if whole else outcome.frames
+        if self.error > self.scheme.tolerance and isinstance(self.coarser, Solution):
+            self.error = max(spread_error(self.coarser.frames, frames), outcome.error)
+        if not self.error <= self.scheme.tolerance:
+            self._climb(Solution(frames))
+        elif whole:
+            self.solution = Solution(outcome.frames, self.error, self.grids[0])
+
+    def _take_blow_up(self, blow_up: BlowUp) -> None:
+        earlier = self.coarser.time if isinstance(self.coarser, BlowUp) else math.inf
+        confirmed = math.isclose(earlier, blow_up.time, rel_tol=SAME_BLOW_UP) or len(self.grids) == 1
+        if confirmed and self.scheme.may_blow_up(self.index):
+            raise blow_up
+        self.error = math.inf
+        self._climb(blow_up)
+
+    def _climb(self, outcome: Solution | BlowUp) -> None:
+        self.coarser = outcome
+        grid = self.grids.pop(0)
+        if not self.grids:
+            size = f"about {self.error:.1%}" if self.error < 1 else "large"
+            raise PdeTextError(
+                f"The solution has fronts or layers too thin to resolve: on the finest grid allowed, {grid} a side, "
+                f"its error is still {size}. Use more diffusion, a smoother state or a lower resolution, or pass "
+                "grid= to accept one grid's answer unchecked."
+            )
 
 
 def spread_error(frames: np.ndarray, truth: np.ndarray) -> float:
     """The worst of any frame and channel. Both are (time, x, y, channel), from the initial state on."""
     truth = truth.astype(float)
     error = np.sqrt(np.square(frames - truth).mean((1, 2)))
-    return float((error / spread_of(truth)).max())
+    return float(np.nan_to_num(error / spread_of(truth), nan=np.inf).max())
 
 
-def _attempt(scheme: Scheme, indices: list[int], grid: int) -> list[Solution | BlowUp]:
+def _attempt(scheme: Scheme, indices: list[int], grid: int, frames: Frames) -> list[Solution | BlowUp]:
     try:
-        return list(scheme.solve(indices, grid))
+        return list(scheme.solve(indices, grid, frames))
     except BlowUp as blow_up:
         if len(indices) == 1:
             return [blow_up]
-        return [_attempt(scheme, [index], grid)[0] for index in indices]
-
-
-def _error(coarse: Solution | BlowUp | None, fine: Solution | BlowUp) -> float:
-    if not (isinstance(coarse, Solution) and isinstance(fine, Solution)):
-        return math.inf
-    # Early frames have the thinnest layers, so they are compared most closely.
-    last = len(fine.frames) - 1
-    frames = np.unique((last * np.linspace(0, 1, COMPARED_FRAMES) ** 2).round().astype(int))
-    return max(spread_error(coarse.frames[frames], fine.frames[frames]), fine.error)
-
-
-def _unresolved(grid: int, error: float) -> PdeTextError:
-    size = f"about {error:.1%}" if error < 1 else "large"
-    return PdeTextError(
-        f"The solution has fronts or layers too thin to resolve: on the finest grid allowed, {grid} a side, its error "
-        f"is still {size}. Use more diffusion, a smoother state or a lower resolution, or pass grid= to accept one "
-        "grid's answer unchecked."
-    )
+        return [_attempt(scheme, [index], grid, frames)[0] for index in indices]

@@ -18,7 +18,7 @@ from pdetext_lib.problems.terms import Reaction
 from pdetext_lib.solvers import exponential, linear
 from pdetext_lib.solvers.galerkin import Galerkin, Inputs
 from pdetext_lib.solvers.sampling import spread_of
-from pdetext_lib.solvers.scheme import BlowUp, Case, Output, Scheme, Solution
+from pdetext_lib.solvers.scheme import ALL, BlowUp, Case, Frames, Output, Scheme, Solution
 
 MODES = (24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 MOST_NONLINEAR_MODES = 384
@@ -28,8 +28,6 @@ FRAME_VALUES = 2**22  # amplitudes held at once
 
 
 class Scalar(Scheme):
-    cpu_batch = 8
-
     def __init__(self, cases: Sequence[Case], output: Output) -> None:
         super().__init__(cases, output)
         self.inputs = [Inputs(case, output) for case in cases]
@@ -44,18 +42,23 @@ class Scalar(Scheme):
             )
         return [modes for modes in MODES if modes <= MOST_NONLINEAR_MODES]
 
+    def is_exact_in_time(self, index: int) -> bool:
+        return self.cases[index].problem.is_linear
+
     def may_blow_up(self, index: int) -> bool:
         problem = self.cases[index].problem
         reaction = problem.term(Reaction) or Reaction()
         return problem.is_linear or reaction.cubic > 0 or (reaction.cubic == 0 and reaction.quadratic != 0)
 
-    def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
+    def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
         systems = [Galerkin(self.inputs[index], grid) for index in indices]
         solutions = {}
         for method in {self._method(system) for system in systems}:
             members = [system for system in systems if self._method(system) == method]
-            for system, later in zip(members, method(Batch(members, self.output.device)).cpu().numpy(), strict=True):
-                solutions[system] = _solution(system, later, check=not self.output.smooth)
+            for system, later in zip(
+                members, method(Batch(members, frames, self.output.device)).cpu().numpy(), strict=True
+            ):
+                solutions[system] = _solution(system, later, frames)
         return [solutions[system] for system in systems]
 
     @staticmethod
@@ -70,10 +73,10 @@ class Scalar(Scheme):
 class Batch:
     """Several problems' matrices, stacked on the device."""
 
-    def __init__(self, systems: list[Galerkin], device: torch.device) -> None:
+    def __init__(self, systems: list[Galerkin], frames: Frames, device: torch.device) -> None:
         self.systems = systems
         self.device = device
-        self.times = np.array([system.inputs.case.times[1:] for system in systems])
+        self.times = np.array([system.inputs.case.times[frames][1:] for system in systems])
         self.state = self.stacked(system.state for system in systems)
         self.forcing = self.stacked(system.forcing for system in systems)
         self.dtype = torch.float32 if all(system.inputs.suits_float32 for system in systems) else torch.float64
@@ -94,8 +97,10 @@ class Batch:
 
     def frames(self, states: Tensor) -> Tensor:
         """From amplitudes (sample, time, mode, mode) to cell averages."""
-        half = (states.to(self.dtype).flatten(1, 2) @ self.averages_y.mT).unflatten(1, states.shape[1:3])
-        return self.averages_x[:, None] @ half
+        samples, times, modes, _ = states.shape
+        along_x = self.averages_x.bmm(states.to(self.dtype).transpose(1, 2).reshape(samples, modes, -1))
+        frames = along_x.view(samples, -1, modes).bmm(self.averages_y.mT)
+        return frames.unflatten(1, (-1, times)).transpose(1, 2)
 
     def in_runs(self) -> list[np.ndarray]:
         """The times, in runs short enough to hold all their amplitudes."""
@@ -110,7 +115,7 @@ def _diffused(batch: Batch) -> Tensor:
         linear.diagonal_solution(batch.state, rate_x, rate_y, batch.forcing, batch.stacked(times))
         for times in batch.in_runs()
     )
-    return torch.cat([batch.frames(states) for states in runs], 1)
+    return _joined([batch.frames(states) for states in runs])
 
 
 def _advected(batch: Batch) -> Tensor:
@@ -121,7 +126,11 @@ def _advected(batch: Batch) -> Tensor:
         states = linear.general_solution(state, *batch.operators(), batch.forcing, times - now)
         state, now = states[:, -1], times[:, -1:]
         frames.append(batch.frames(states))
-    return torch.cat(frames, 1)
+    return _joined(frames)
+
+
+def _joined(runs: list[Tensor]) -> Tensor:
+    return runs[0] if len(runs) == 1 else torch.cat(runs, 1)
 
 
 def _steady(batch: Batch) -> Tensor:
@@ -186,10 +195,8 @@ def _nonlinear(batch: Batch) -> Tensor:
     )
 
 
-def _solution(system: Galerkin, later: np.ndarray, check: bool) -> Solution:
-    frames = np.concatenate([system.inputs.initial.averages[None], later[..., None]], dtype=later.dtype)
-    if not np.isfinite(frames[-1]).all():
-        raise BlowUp(system.inputs.case.times[np.isfinite(frames).all((1, 2, 3)).argmin()])
-    if not check:
-        return Solution(frames)
-    return Solution(frames, system.lost() / spread_of(frames[:2].astype(float))[1].item())
+def _solution(system: Galerkin, later: np.ndarray, frames: Frames) -> Solution:
+    film = np.concatenate([system.inputs.initial.averages[None], later[..., None]], dtype=later.dtype)
+    if not np.isfinite(film[-1]).all():
+        raise BlowUp(system.inputs.case.times[frames][np.isfinite(film).all((1, 2, 3)).argmin()])
+    return Solution(film, system.lost() / spread_of(film[:2].astype(float))[1].item())

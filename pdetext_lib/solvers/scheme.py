@@ -13,6 +13,8 @@ from pdetext_lib.problems.rectangles import Shape
 
 # A number, a `Formula`, a NumPy function of (x, y), or an array (x, y[, channel]) at the resolution asked for.
 type Field = float | Callable[[np.ndarray, np.ndarray], np.ndarray] | np.ndarray
+type Frames = slice | np.ndarray
+ALL = slice(None)
 
 
 @dataclass(frozen=True)
@@ -33,17 +35,20 @@ class Case:
     initial: Field
     times: np.ndarray  # rising from 0; infinite for a steady state. A batch's cases have equally many
 
+    def at(self, frames: Frames) -> Case:
+        return Case(self.problem, self.initial, self.times[frames])
+
 
 class Solution(NamedTuple):
     frames: np.ndarray  # (time, x, y, channel), from the initial state on
     error: float = 0.0  # the estimated spread error. A scheme gives what it knows without comparing grids
+    grid: int = 0  # the one that refinement chose
 
 
 class Scheme:
     """Made once for a batch, then solved on one grid after another until two agree."""
 
     tolerance = 0.004  # between two grids, which leaves the finer one within 0.5%
-    cpu_batch = 1  # the cases that a CPU solves fastest together
     offset = 0.5  # of each value's place in its cell: 0.5 for an average, 0 for a point at the corner
 
     def __init__(self, cases: Sequence[Case], output: Output) -> None:
@@ -58,7 +63,12 @@ class Scheme:
         """Whether the true solution can. If not, a blow-up only shows that the grid was too coarse."""
         return True
 
-    def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
+    def is_exact_in_time(self, index: int) -> bool:
+        """If so, a solve costs in proportion to its frames."""
+        return False
+
+    def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
+        """These cases at these of their times, which include the first two and the last."""
         raise NotImplementedError
 
 

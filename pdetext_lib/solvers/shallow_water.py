@@ -15,7 +15,7 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.problems.terms import Gravity
 from pdetext_lib.problems.walls import Periodic, Reflecting, Wall
 from pdetext_lib.solvers.sampling import cell_averages, evaluated, multiple_of, sampled
-from pdetext_lib.solvers.scheme import Case, Output, Scheme, Solution, too_many_steps
+from pdetext_lib.solvers.scheme import ALL, Case, Frames, Output, Scheme, Solution, too_many_steps
 
 GRIDS = (64, 128, 256, 512, 1024)
 COURANT = 0.85  # leaves room for the waves that a breaking dam speeds up within one step
@@ -42,12 +42,12 @@ class FiniteVolumes(Scheme):
         sizes = dict.fromkeys(min(multiple_of(self.output.resolution, grid)) for grid in GRIDS)
         return list(sizes) if len(sizes) > 1 else [*sizes, 2 * min(sizes)]
 
-    def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
-        cases = [self.cases[index] for index in indices]
+    def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
+        cases = [self.cases[index].at(frames) for index in indices]
         depths = np.array([self._depth(index, grid) for index in indices])
         small_waves = (np.ptp(depths, axis=(1, 2)) < FLOAT32_WAVES * depths.max((1, 2))).any()
         depth = torch.from_numpy(depths).to(self.output.device, torch.float64 if small_waves else torch.float32)
-        return [Solution(frames) for frames in _evolved(cases, depth, self.output).movedim(2, -1).cpu().numpy()]
+        return [Solution(film) for film in _evolved(cases, depth, self.output).movedim(2, -1).cpu().numpy()]
 
     def _depth(self, index: int, grid: int) -> np.ndarray:
         """Averages on this grid, which add up to those of the cells asked for."""
@@ -109,10 +109,11 @@ def _evolved(cases: list[Case], depth: Tensor, output: Output) -> Tensor:
 
 
 def _swept(state: Tensor, ghosts: Ghosts, gravity: Tensor, ratio: Tensor) -> Tensor:
-    """One step along the first axis of (sample, [h, h u, h v], x, y), where `ratio` is the step over the cell's size."""
-    cells = state.gather(2, ghosts.sources.expand(-1, 3, -1, state.shape[3]))
-    cells[:, 1:] /= cells[:, :1]
-    cells[:, 1:2] *= ghosts.signs
+    """One step along x of (sample, [h, h u, h v], x, y), where `ratio` is the step over the cell's size."""
+    cells = torch.cat([state[:, :1], state[:, 1:] / state[:, :1]], 1)
+    beyond = cells.gather(2, ghosts.sources.expand(-1, 3, -1, state.shape[3]))
+    beyond[:, 1:2] *= ghosts.signs
+    cells = torch.cat([beyond[:, :, :2], cells, beyond[:, :, 2:]], 2)
     jumps = cells.diff(dim=2)
     half_slope = _limited(jumps[:, :, :-1], jumps[:, :, 1:])
 
@@ -157,18 +158,13 @@ def _turned(state: Tensor) -> Tensor:
 
 
 def _ghosts(pairs: list[tuple[Wall, Wall]], depth: Tensor) -> Ghosts:
-    sources, signs = [], []
-    for walls in pairs:
-        low, high = ({Periodic: "wrap", Reflecting: "symmetric"}.get(type(wall), "edge") for wall in walls)
-        cells = np.arange(depth.shape[1])
-        sources.append(np.r_[np.pad(cells, 2, low)[:-2], np.pad(cells, 2, high)[-2:]])  # type: ignore[call-overload]
-        reflected = [-1 if isinstance(wall, Reflecting) else 1 for wall in walls]
-        signs.append(np.pad(np.ones(len(cells)), 2, constant_values=reflected))
-    shape = (len(pairs), 1, -1, 1)
-    return Ghosts(
-        torch.tensor(np.array(sources)).to(depth.device).view(shape),
-        torch.tensor(np.array(signs)).to(depth).view(shape),
-    )
+    last = depth.shape[1] - 1
+    below: dict[type, list[int]] = {Periodic: [last - 1, last], Reflecting: [1, 0]}
+    above: dict[type, list[int]] = {Periodic: [0, 1], Reflecting: [last, last - 1]}
+    sources = [below.get(type(low), [0, 0]) + above.get(type(high), [last, last]) for low, high in pairs]
+    reflects = np.repeat([[low == Reflecting(), high == Reflecting()] for low, high in pairs], 2, axis=1)
+    signs = torch.tensor(np.where(reflects, -1, 1)).to(depth)
+    return Ghosts(torch.tensor(sources, device=depth.device).view(-1, 1, 4, 1), signs.view(-1, 1, 4, 1))
 
 
 def _checked_step(stable: np.ndarray, now: np.ndarray, end: np.ndarray, cells: int) -> np.ndarray:

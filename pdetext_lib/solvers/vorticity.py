@@ -1,8 +1,8 @@
 """w_t + v·∇w = viscosity ∇²w + forcing on a periodic square, where v = (ψ_y, −ψ_x) and −∇²ψ = w.
 
-Pseudo-spectral with 2/3 dealiasing, stepping exponentially. Advection is in the form of Basdevant (1983),
-v·∇w = (∂xx − ∂yy)(v_x v_y) + ∂xy (v_y² − v_x²), which takes four transforms instead of five. Values are at points, not
-averages. It breaks where filaments grow thinner than the finest grid allowed.
+Pseudo-spectral with 2/3 dealiasing, stepping exponentially. With V = v_x + i v_y, advection is
+v·∇w = Im((∂x − i∂y)² V²) / 2, which takes one complex transform each way. Values are at points, not averages. It breaks
+where filaments grow thinner than the finest grid allowed.
 """
 
 import math
@@ -11,12 +11,12 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor
-from torch.fft import fft, ifft, irfft, rfft
+from torch.fft import fft, ifft
 
 from pdetext_lib.problems.terms import DiagonalForcing, Forcing, Viscosity
 from pdetext_lib.solvers import exponential
 from pdetext_lib.solvers.sampling import evaluated, spread_of
-from pdetext_lib.solvers.scheme import Case, Field, Output, Scheme, Solution
+from pdetext_lib.solvers.scheme import ALL, Case, Field, Frames, Output, Scheme, Solution
 
 GRIDS = (32, 48, 64, 96, 128, 192, 256, 384, 512)
 SAMPLING = 625  # points a side for a function; no mode looks the same on these as on the grids or the output
@@ -75,56 +75,62 @@ class Vorticity(Scheme):
         too_coarse = sum(flow.lost(grid) > self.tolerance * size for grid in GRIDS[1:-1])
         return GRIDS[too_coarse:]
 
-    def solve(self, indices: Sequence[int], grid: int) -> list[Solution]:
+    def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
         flows = [self.flows[index] for index in indices]
         solutions = []
-        for flow, later in zip(flows, _evolved(flows, grid, self.output).cpu().numpy(), strict=True):
-            frames = np.concatenate([flow.start[None], later[..., None]], dtype=later.dtype)
-            solutions.append(Solution(frames, flow.lost(grid) / spread_of(frames[:2].astype(float))[1].item()))
+        times = np.array([flow.case.times[frames] for flow in flows])
+        for flow, later in zip(flows, _evolved(flows, times, grid, self.output).cpu().numpy(), strict=True):
+            film = np.concatenate([flow.start[None], later[..., None]], dtype=later.dtype)
+            solutions.append(Solution(film, flow.lost(grid) / spread_of(film[:2].astype(float))[1].item()))
         return solutions
 
 
-def _evolved(flows: list[Flow], grid: int, output: Output) -> Tensor:
+def _evolved(flows: list[Flow], times: np.ndarray, grid: int, output: Output) -> Tensor:
     top = _top_mode(grid)
-    kx = 2 * np.pi * np.r_[0 : top + 1, -top:0][:, None]  # on a unit square: advection does not depend on the side
-    ky = 2 * np.pi * np.arange(top + 1)
+    k = 2 * np.pi * np.arange(-top, top + 1)  # on a unit square: advection does not depend on the side
+    kx, ky = k[:, None], k[None, :]
     k2 = kx**2 + ky**2
 
     def tensor(values: np.ndarray) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.complex64)).to(output.device)
 
-    to_velocity = tensor(np.array([1j * ky / np.maximum(k2, 1), -1j * kx / np.maximum(k2, 1)]))
-    from_product, from_squares = tensor(kx**2 - ky**2), tensor(kx * ky)
+    to_velocity = tensor((kx + 1j * ky) / np.maximum(k2, 1))
+    to_advection = tensor(0.25j * (kx - 1j * ky) ** 2 / grid**2)
     forcing = tensor(np.array([_kept(flow.forcing, top) for flow in flows]))
-    dropped = forcing.new_zeros(len(flows), 2, grid - 2 * top - 1, top + 1)
+    # Transforming modes −top..top as if they began at 0 only turns V by a phase, which puts those of V² here.
+    kept = slice(top, 3 * top + 1)
 
     def tendency(w: Tensor) -> Tensor:
-        modes = to_velocity * w[:, None]
-        modes = torch.cat([modes[:, :, : top + 1], dropped, modes[:, :, top + 1 :]], 2)
-        v_x, v_y = irfft(ifft(modes, dim=2, norm="forward"), grid, norm="forward").unbind(1)
-        products = torch.stack([v_x * v_y, v_y * v_y - v_x * v_x], 1)
-        modes = fft(rfft(products, norm="forward")[..., : top + 1], dim=2, norm="forward")
-        product, squares = torch.cat([modes[:, :, : top + 1], modes[:, :, -top:]], 2).unbind(1)
-        return forcing + from_product * product + from_squares * squares
+        """The state holds the modes with ky ≥ 0; the rest are their mirror images."""
+        modes = torch.cat([_mirrored(w[..., 1:]), w], 2).mul_(to_velocity)
+        velocity = ifft(ifft(modes, grid, norm="forward").mT, grid, norm="forward")
+        squared = fft(fft(velocity.mul_(velocity))[..., kept].mT)[..., kept]
+        half = squared * to_advection
+        return forcing - half[..., top:] - _mirrored(half[..., : top + 1])
 
     nx, ny = output.resolution
-    waves_x = tensor(np.exp(1j * np.arange(nx)[:, None] / nx * kx.T))
-    waves_y = tensor(np.exp(1j * ky[:, None] * np.arange(ny) / ny) * np.where(ky, 2, 1)[:, None])
+    waves_x = tensor(np.exp(1j * np.outer(np.arange(nx) / nx, k)))
+    waves_y = tensor(np.exp(1j * np.outer(k[top:], np.arange(ny) / ny)) * np.where(k[top:, None], 2, 1))
+    varying = tensor(k2[:, top:] > 0)
 
     def spread(w: Tensor) -> Tensor:
-        return torch.linalg.vector_norm(torch.view_as_real(w).flatten(1)[:, 2:], dim=1)
+        return torch.linalg.vector_norm(torch.view_as_real(w * varying).flatten(1), dim=1)
 
     start = tensor(np.array([_kept(flow.initial, top) for flow in flows]))
     least = 0.1 * spread(start) + 1e-30
     return exponential.integrate(
         start,
-        torch.from_numpy(np.array([-flow.viscosity / flow.side**2 * k2 for flow in flows])).to(output.device),
+        torch.from_numpy(np.array([-flow.viscosity / flow.side**2 * k2[:, top:] for flow in flows])).to(output.device),
         tendency,
-        np.array([flow.case.times[1:] for flow in flows]),
+        times[:, 1:],
         allowance=lambda w: STEP_ERROR / top * torch.maximum(spread(w), least),
         observe=lambda w, _: (waves_x @ w @ waves_y).real,
         may_explode=False,
     )
+
+
+def _mirrored(modes: Tensor) -> Tensor:
+    return modes.flip(1, 2).conj_physical_()
 
 
 def _top_mode(grid: int) -> int:
@@ -132,11 +138,11 @@ def _top_mode(grid: int) -> int:
 
 
 def _kept(series: np.ndarray, top: int) -> np.ndarray:
-    """The modes up to `top`, with zeros for those that the series lacks."""
+    """The modes from −top to `top` along x and 0 to `top` along y, with zeros for those that the series lacks."""
     along_x, along_y = min(top, len(series) // 2), min(top + 1, series.shape[1])
     kept = np.zeros((2 * top + 1, top + 1), complex)
     rows = np.arange(-along_x, along_x + 1)
-    kept[rows, :along_y] = series[rows, :along_y]
+    kept[top + rows, :along_y] = series[rows, :along_y]
     return kept
 
 
