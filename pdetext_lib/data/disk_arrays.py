@@ -8,7 +8,6 @@ import math
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from pdetext_lib.data.watch import Watch
@@ -41,6 +40,18 @@ def packed_strides(shape: tuple[int, ...], dtype: np.dtype, fortran: bool = Fals
     return tuple(dtype.itemsize * math.prod(shape[:i] if fortran else shape[i + 1 :]) for i in range(len(shape)))
 
 
+def open_hdf5(file: Any, mode: str = "r") -> Any:
+    import h5py
+
+    return h5py.File(file, mode)
+
+
+def is_hdf5(path: Path) -> bool:
+    import h5py
+
+    return h5py.is_hdf5(path)
+
+
 def plain_attributes(owner: Any) -> dict[str, Any]:
     """An HDF5 object's text and numbers, without its references."""
     attributes: dict[str, Any] = {}
@@ -70,7 +81,7 @@ class HdfArray(DiskArray):
         self.labels = [dimension.label for dimension in dataset.dims] if "DIMENSION_LABELS" in dataset.attrs else []
 
     def _read(self, key: Key) -> np.ndarray:
-        with h5py.File(self.path, "r") as file:
+        with open_hdf5(self.path) as file:
             values = np.asarray(file[self.key][key[:: self.direction]])
         return values.T if self.direction < 0 else values
 

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import pandas as pd
 
 from pdetext_lib.data.conventions import Clock
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.disk_arrays import HdfArray
+from pdetext_lib.data.disk_arrays import HdfArray, is_hdf5, open_hdf5
 from pdetext_lib.data.source import Source
 from pdetext_lib.data.views import Reordered, Subset
 from pdetext_lib.errors import PdeTextError
@@ -39,9 +38,9 @@ class Request:
 
 def hdf5_keys(path: Path) -> set[str]:
     """The names of an HDF5 file's top-level members and attributes; none for any other file."""
-    if not path.is_file() or not h5py.is_hdf5(path):
+    if not path.is_file() or not is_hdf5(path):
         return set()
-    with h5py.File(path, "r") as file:
+    with open_hdf5(path) as file:
         return {*file, *file.attrs}
 
 
@@ -50,10 +49,10 @@ def hdf5_arrays(path: Path, transposed: bool = False) -> dict[str, HdfArray]:
     arrays = {}
 
     def add(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset) and item.shape is not None:
+        if getattr(item, "shape", None) is not None:
             arrays[name] = HdfArray(path, item, transposed)
 
-    with h5py.File(path, "r") as file:
+    with open_hdf5(path) as file:
         file.visititems(add)
     return arrays
 

@@ -7,11 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.disk_arrays import plain_attributes
+from pdetext_lib.data.disk_arrays import open_hdf5, plain_attributes
 from pdetext_lib.data.joining import join_files, numbers_in
 from pdetext_lib.data.readers.base import Request, hdf5_arrays, hdf5_keys, make_dataset
 from pdetext_lib.data.readers.plain import coordinate_of, read_arrays, whole
@@ -28,7 +26,7 @@ def matches(path: Path) -> bool:
 
 def read(request: Request) -> Dataset:
     arrays = hdf5_arrays(request.path)
-    with h5py.File(request.path, "r") as file:
+    with open_hdf5(request.path) as file:
         attrs = plain_attributes(file)
     if "handler_name" in attrs and "scales/sim_time" in arrays:
         return read_arrays(request, _dedalus_arrays(arrays))
@@ -39,7 +37,7 @@ def read(request: Request) -> Dataset:
         return read_arrays(request, arrays, attrs)
     inside = {array for member in members.values() for array in member.values()}
     parts = []
-    with h5py.File(request.path, "r") as file:
+    with open_hdf5(request.path) as file:
         for place, member in enumerate(sorted(members, key=numbers_in)):
             own: dict[str, Any] = {name: array for name, array in arrays.items() if array not in inside}
             frames_only = all(len(array.shape) < 3 for array in members[member].values())

@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
-from scipy.io import loadmat
 
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import not_2d
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.disk_arrays import is_hdf5
 from pdetext_lib.data.readers.base import Request, as_written, hdf5_arrays, make_dataset
 from pdetext_lib.data.readers.plain import read_arrays, whole
 from pdetext_lib.data.source import Source
@@ -44,7 +43,9 @@ def read(request: Request) -> Dataset:
 
 def _arrays(path: Path) -> Iterator[tuple[str, Any]]:
     """The variables and the members of structs, with their axes as MATLAB shows them. Version 5 is read whole."""
-    if not h5py.is_hdf5(path):
+    from scipy.io import loadmat
+
+    if not is_hdf5(path):
         yield from _members("", loadmat(path, appendmat=False))
         return
     for name, array in hdf5_arrays(path, transposed=True).items():

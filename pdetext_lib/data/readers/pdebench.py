@@ -6,7 +6,6 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 import pandas as pd
 import yaml
@@ -14,7 +13,7 @@ import yaml
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import named_axes, not_2d
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.disk_arrays import HdfArray
+from pdetext_lib.data.disk_arrays import HdfArray, open_hdf5
 from pdetext_lib.data.readers.base import Request, hdf5_keys, make_dataset, text
 from pdetext_lib.data.source import frame_runs
 from pdetext_lib.data.views import JoinedSamples
@@ -29,7 +28,7 @@ def matches(path: Path) -> bool:
     groups = [key for key in hdf5_keys(path) if key.isdecimal()]
     if not groups:
         return False
-    with h5py.File(path, "r") as file:
+    with open_hdf5(path) as file:
         return any(f"{key}/grid/t" in file and f"{key}/data" in file for key in groups)
 
 
@@ -44,7 +43,7 @@ def read(request: Request) -> Dataset:
     parts = []
     times = []
     rows = []
-    with h5py.File(request.path, "r") as file:
+    with open_hdf5(request.path) as file:
         keys = sorted((key for key in file if key.isdecimal()), key=int)
         first = file[keys[0]]
         shape = first["data"].shape
@@ -108,7 +107,7 @@ def write_pdebench(data: Dataset, path: str | os.PathLike[str]) -> None:
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with _Shielded(partial, "w+") as stream, h5py.File(stream, "w") as file:
+            with _Shielded(partial, "w+") as stream, open_hdf5(stream, "w") as file:
                 for sample in range(len(data)):
                     if stream.failure is None:
                         _write_sample(data, sample, file.create_group(f"{sample:04d}"))

@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import h5py
-
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import not_2d
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.disk_arrays import HdfArray
+from pdetext_lib.data.disk_arrays import HdfArray, open_hdf5
 from pdetext_lib.data.readers.base import Request, hdf5_keys, make_dataset, text
 from pdetext_lib.data.readers.pdebench import parse_config
 from pdetext_lib.data.source import AXES
@@ -26,7 +24,7 @@ def matches(path: Path) -> bool:
 
 def read(request: Request) -> Dataset:
     request.refuse_options("axes")
-    with h5py.File(request.path, "r") as file:
+    with open_hdf5(request.path) as file:
         shape = file["velocity"].shape
         if len(shape) != 5:
             raise not_2d(request.name, len(shape) - 3)

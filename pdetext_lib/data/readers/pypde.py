@@ -4,13 +4,12 @@ import json
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import not_2d, not_cartesian
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.disk_arrays import HdfArray
+from pdetext_lib.data.disk_arrays import HdfArray, open_hdf5
 from pdetext_lib.data.readers.base import Request, hdf5_keys, make_dataset
 
 COMPONENTS = {"ScalarField": [""], "VectorField": ["_x", "_y"], "Tensor2Field": ["_xx", "_xy", "_yx", "_yy"]}
@@ -22,7 +21,7 @@ def matches(path: Path) -> bool:
 
 def read(request: Request) -> Dataset:
     request.refuse_options("axes", "variables")
-    with h5py.File(request.path, "r") as file:
+    with open_hdf5(request.path) as file:
         whole = _decoded(json.loads(file.attrs["field_attributes"]))
         array = HdfArray(request.path, file["data"])
         times = file["times"][: json.loads(file.attrs.get("data_length", "null"))]  # the rest was only reserved

@@ -4,13 +4,12 @@ import itertools
 from pathlib import Path
 from typing import Any
 
-import h5py
 import numpy as np
 
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import not_2d, not_cartesian
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.disk_arrays import HdfArray
+from pdetext_lib.data.disk_arrays import HdfArray, open_hdf5
 from pdetext_lib.data.readers.base import Request, as_written, hdf5_keys, make_dataset, text
 from pdetext_lib.data.views import JoinedChannels
 from pdetext_lib.errors import check_choice
@@ -23,7 +22,7 @@ def matches(path: Path) -> bool:
 
 def read(request: Request) -> Dataset:
     request.refuse_options("axes")
-    with h5py.File(request.path, "r") as file:
+    with open_hdf5(request.path) as file:
         grid = text(file.attrs.get("grid_type", "cartesian"))
         dimensions = file["dimensions"]
         space = _texts(dimensions.attrs["spatial_dims"])
