@@ -1,5 +1,6 @@
 """The door for labelled fields: whatever names, order and direction a field arrives in, it leaves in the kit's own."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -20,6 +21,18 @@ AXIS_NAMES = {
 }
 # Tools label a cell by its centre or by a corner, so labels may be off by half a cell, and a little for rounding.
 LABEL_TOLERANCE = 0.51
+DAY = 86400.0
+SECONDS = {
+    r"ns|nanosec(ond)?s?": 1e-9,
+    r"[uµ]s|microsec(ond)?s?": 1e-6,
+    r"ms|msecs?|millisec(ond)?s?": 1e-3,
+    r"s|sec(ond)?s?": 1.0,
+    r"min(ute)?s?": 60.0,
+    r"h|hrs?|hours?": 3600.0,
+    r"d|days?": DAY,
+    r"weeks?": 7 * DAY,
+}
+MEAN_YEAR_DAYS = 365.2425
 
 
 def axis_name(label: Any) -> str:
@@ -29,7 +42,7 @@ def axis_name(label: Any) -> str:
 
 
 def tidied(field: xr.DataArray) -> xr.DataArray:
-    """The field as (..., x, y[, channel]) with rising x and y. It stays lazy if it was."""
+    """The field as (..., x, y[, channel]) with rising x and y, and durations in seconds. It stays lazy if it was."""
     if all(str(dim).startswith(("dim_", "phony_dim_")) for dim in field.dims) and field.ndim in (2, 3):
         names = dict(zip(field.dims, ("x", "y", "channel"), strict=False))
     else:
@@ -43,6 +56,8 @@ def tidied(field: xr.DataArray) -> xr.DataArray:
             raise PdeTextError(f"The field's {axis} coordinate must hold numbers, not {field[axis].dtype}.")
         if axis in field.coords and not field[axis].to_index().is_monotonic_increasing:
             field = field.sortby(axis)
+    if "time" in field.coords and field["time"].dtype.kind in "iufm":
+        field = field.assign_coords(time=(field["time"].dims, in_seconds(field["time"])))
     return field.transpose(..., "x", "y", "channel", missing_dims="ignore")
 
 
@@ -104,12 +119,20 @@ def real_array(field: Any) -> np.ndarray:
     return np.asarray(np.ma.filled(values.astype(float, copy=False), np.nan))
 
 
+def unit_seconds(units: str, year_days: float = MEAN_YEAR_DAYS) -> float | None:
+    """The length of a unit such as "hours" or "days since 2000-01-01", if it is one of time."""
+    unit = units.lower().partition(" since ")[0].strip()
+    lengths = SECONDS | {r"months?": year_days * DAY / 12, r"yrs?|years?": year_days * DAY}
+    return next((length for pattern, length in lengths.items() if re.fullmatch(pattern, unit)), None)
+
+
 def in_seconds(times: Any) -> np.ndarray:
     """Times as plain numbers. Durations become seconds, and dates the seconds since the first along the last axis."""
     values = np.asarray(times)
     if values.dtype.kind in "biufUS" or not values.size:
-        return values.astype(float)
-    if values.dtype.kind == "M" or hasattr(values.flat[0], "timetuple"):
+        units = times.attrs.get("units", "") if isinstance(times, xr.DataArray) else ""
+        return values.astype(float) * (unit_seconds(str(units)) or 1)
+    if is_date(values):
         if not values.ndim:
             raise ValueError("one date is no length of time; subtract the starting date")
         values = values - values[..., :1]
@@ -120,11 +143,30 @@ def in_seconds(times: Any) -> np.ndarray:
     return np.asarray(values / np.timedelta64(1, "s"))
 
 
+def is_date(times: Any) -> bool:
+    values = np.asarray(times)
+    return values.dtype.kind == "M" or hasattr(values.flat[0], "timetuple")
+
+
+def later(start: Any, seconds: Any) -> np.ndarray:
+    """The times or dates that many seconds after `start`."""
+    start = np.asarray(start)
+    if not is_date(start):
+        return start + np.asarray(seconds)
+    durations = np.round(np.asarray(seconds) * 1e6).astype("timedelta64[us]")
+    return np.asarray(start + (durations if start.dtype.kind == "M" else durations.astype(timedelta)))
+
+
+def moment_of(field: xr.DataArray) -> np.ndarray:
+    """A tidied field's times or dates. Those of a prediction count from its `start`."""
+    return later(field["start"], field["time"]) if "start" in field.coords else field["time"].to_numpy()
+
+
 def elapsed_times(times: Any) -> np.ndarray:
     """A user's time, or list of times, since the initial state."""
     problem = f"Times must be numbers or durations since the start, finite and not negative; got {times!r:.200}."
     try:
-        dates = np.asarray(times).dtype.kind == "M" or hasattr(np.asarray(times).flat[0], "timetuple")
+        dates = is_date(times)
         values = np.atleast_1d(in_seconds(times))
     except (TypeError, ValueError, IndexError) as error:
         raise PdeTextError(problem) from error

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import xarray as xr
 
 import pdetext_lib as pt
 from pdetext_lib.files import check_settings
@@ -217,3 +218,23 @@ def test_a_difference_is_named_by_its_innermost_key():
         check_settings(
             Path("run"), {"own": {"rhs": long + "u"}, "data": "a" * 16}, {"own": {"rhs": long + "v"}, "data": "b" * 16}
         )
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        np.datetime64("2020-02-28") + np.arange(6) * np.timedelta64(100, "ms"),
+        xr.date_range("2020-02-30", periods=6, freq="100ms", calendar="360_day"),
+        np.arange(6) * np.timedelta64(100, "ms"),
+        ("time", np.arange(6) * 100, {"units": "ms"}),
+    ],
+)
+def test_a_prediction_is_compared_with_the_frame_that_it_reached(model, times):
+    record = xr.DataArray(waves(1)[0], {"time": times, "x": X, "y": X}, ("time", "x", "y"))
+    predicted = model.predict("", initial=record[2], time=xr.DataArray(100, attrs={"units": "ms"}))
+    assert predicted.time == pytest.approx(0.1)
+    further = model.predict("", initial=predicted, time=[0.1, 0.2])
+    for truth, field, frame in [(record, predicted, 3), (record[3], predicted, 3), (record, further, 5)]:
+        np.testing.assert_allclose(pt.plot_comparison(truth, field).data[0].z.T, record[frame], atol=1e-6)
+    with pytest.raises(pt.PdeTextError, match="other times"):
+        pt.plot_comparison(record[4], predicted)

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pdetext_lib.labels import axis_name, in_seconds
+from pdetext_lib.labels import MEAN_YEAR_DAYS, axis_name, in_seconds, unit_seconds
 
 # What the netCDF library leaves where nothing was written (NC_FILL_* in netcdf.h). Bytes have no such value.
 NEVER_WRITTEN = {
@@ -37,19 +37,7 @@ AXIS_PATTERNS = {
     "channel": r"channel_\d+",
     "version": r"expver",  # ERA5's final and preliminary data, each missing where the other is present
 }
-DAY = 86400.0
-SECONDS = {
-    r"ns|nanosec(ond)?s?": 1e-9,
-    r"[uµ]s|microsec(ond)?s?": 1e-6,
-    r"ms|msecs?|millisec(ond)?s?": 1e-3,
-    r"s|sec(ond)?s?": 1.0,
-    r"min(ute)?s?": 60.0,
-    r"h|hrs?|hours?": 3600.0,
-    r"d|days?": DAY,
-    r"weeks?": 7 * DAY,
-}
 YEAR_DAYS = {"360_day": 360, "noleap": 365, "365_day": 365, "all_leap": 366, "366_day": 366}
-MEAN_YEAR_DAYS = 365.2425
 EPOCH = "seconds since 1970-01-01"
 
 
@@ -90,9 +78,8 @@ def clock_of(values: np.ndarray, attrs: Mapping[str, Any]) -> Clock:
     unit, _, reference = units.lower().partition(" since ")
     calendar = str(attrs.get("calendar", "standard")).lower()
     calendar += "_day" if calendar.isdecimal() else ""
-    year = YEAR_DAYS.get(calendar, MEAN_YEAR_DAYS) * DAY
-    lengths = SECONDS | {r"months?": year / 12, r"yrs?|years?": year}
-    seconds = next((length for pattern, length in lengths.items() if re.fullmatch(pattern, unit.strip())), None)
+    year = YEAR_DAYS.get(calendar, MEAN_YEAR_DAYS)
+    seconds = unit_seconds(unit, year)
     if seconds is None:
         return Clock(values, unit)
     try:

@@ -158,7 +158,9 @@ def _with_times(data: Dataset, times: Any) -> Dataset:
         raise PdeTextError(f"{data.name} is on a {nx}x{ny} grid, which is 1D. pdetext models 2D fields only.")
     if times is not None:
         try:
-            values = as_written(times) if np.asarray(times).dtype == np.float32 else in_seconds(times)
+            values = in_seconds(
+                xr.apply_ufunc(as_written, times, keep_attrs=True) if np.asarray(times).dtype == np.float32 else times
+            )
         except (TypeError, ValueError) as error:
             raise PdeTextError(f"times must be a step, a list of times or a table of them: {error}.") from error
         if not values.ndim:

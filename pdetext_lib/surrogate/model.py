@@ -18,7 +18,7 @@ from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.solving import MAX_VALUES, axes_of, first_frame, start_of
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import PARTIAL, as_path, holds_other_files, locked, write_whole, writing
-from pdetext_lib.labels import Labels, elapsed_times, in_seconds, tidied
+from pdetext_lib.labels import Labels, elapsed_times, in_seconds, moment_of, tidied
 from pdetext_lib.numerics.device import default_device
 from pdetext_lib.problems.problem import DEFINED, Problem
 from pdetext_lib.problems.walls import Row
@@ -327,7 +327,7 @@ class Surrogate:
 def _check_elapsed(before: Any, after: Any, time: float) -> None:
     """Frames that carry their times must be `time` apart, unless `after` counts from `before`, as a prediction does."""
     if all(isinstance(frame, xr.DataArray) and "time" in frame.coords for frame in (before, after)):
-        first, last = (np.ravel(frame["time"])[0] for frame in (before, after))
+        first, last = (np.ravel(tidied(frame)["time"])[0] for frame in (before, after))
         apart = np.diff(in_seconds([first, last])).item() if type(first) is type(last) else time
         restarted = isinstance(last, float) and np.isclose(last, time)
         if not (restarted or np.isclose(apart, time, rtol=TIME_TOLERANCE)):
@@ -342,7 +342,7 @@ def _place(initial: Any, scopes: list[Scope]) -> dict[str, Any]:
         points = getattr(scopes[0], axis)
         if points and all(getattr(scope, axis) == points for scope in scopes):
             coords[axis] = points
-    if "time" in given and given["time"].dtype.kind in "iuf":
-        start = given["time"].item() + (given["start"].item() if "start" in given else 0)
+    if "time" in given and given["time"].dtype.kind in "fMO":
+        start = moment_of(tidied(initial)).flat[0]
         coords |= {"start": start} if start else {}
     return coords

@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from pdetext_lib.errors import PdeTextError, check_count
-from pdetext_lib.labels import Labels, in_seconds, real_array, tidied
+from pdetext_lib.labels import Labels, in_seconds, is_date, moment_of, real_array, tidied
 from pdetext_lib.viz.panels import Panel, error_title, limits_of, panel_figure
 from pdetext_lib.viz.style import escape, graph_objects, wrapped
 
@@ -62,6 +62,8 @@ def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, f
     channel_names = [name for name in np.ravel(truth.coords.get("channel", [])).tolist() if isinstance(name, str)]
     labels = Labels(axes[0], axes[1], channel_names)
     fields = {name: labels.align(_labelled(field), "the truth") for name, field in named.items()}
+    truth = _on_calendar(truth, truth)
+    fields = {name: _on_calendar(field, truth) for name, field in fields.items()}
     truth = _at_times_of(truth, next(iter(fields.values())))
     for name, field in fields.items():
         if field.sizes != truth.sizes or not set(field.dims) <= {"time", "x", "y", "channel"}:
@@ -117,14 +119,21 @@ def _labelled(field: Any) -> xr.DataArray:
         raise PdeTextError(f"The field must hold real numbers, but is {field.dtype} of shape {field.shape}.")
     if field.sizes.get("channel") == 1:
         field = field.isel(channel=0, drop=True)
-    if "time" in field.coords and field.time.dtype.kind == "m":
-        field = field.assign_coords(time=(field.time.dims, in_seconds(field.time)))
     return field
 
 
 def _check_panels(count: int) -> None:
     if count > MAX_PANELS:
         raise PdeTextError(f"That is {count} fields to draw, and the limit is {MAX_PANELS}. Choose some with .isel.")
+
+
+def _on_calendar(field: xr.DataArray, truth: xr.DataArray) -> xr.DataArray:
+    """A prediction that started on a date gets dates, if the truth has any."""
+    if "start" not in field.coords or not is_date(field["start"]):
+        return field
+    if "time" in field.coords and "time" in truth.coords and is_date(moment_of(truth)):
+        field = field.assign_coords(time=(field.time.dims, moment_of(field)))
+    return field.drop_vars("start")
 
 
 def _in_step(prediction: xr.DataArray, truth: xr.DataArray) -> bool:
