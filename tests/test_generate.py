@@ -168,3 +168,14 @@ def test_bad_settings_create_nothing(tmp_path, settings, cause):
     with pytest.raises(pt.PdeTextError, match=cause):
         pt.generate(**settings, path=tmp_path / "store")
     assert not (tmp_path / "store").exists()
+
+
+def test_a_nan_in_a_store_is_damage_and_no_mask(tmp_path):
+    data = pt.generate("varied", "heat", 2, path=tmp_path, **SMALL)
+    whole = data.frames(1, [0])
+    chunk = tmp_path / "fields" / "1.0.0.0"
+    chunk.write_bytes(np.float32("nan").tobytes() + chunk.read_bytes()[4:])
+    with pytest.raises(pt.PdeTextError, match=r"1\.0\.0\.0 is damaged"):
+        pt.load_data(tmp_path).frames(1, [0])
+    chunk.unlink()
+    np.testing.assert_allclose(pt.generate("varied", "heat", 2, path=tmp_path, **SMALL).frames(1, [0]), whole)

@@ -67,6 +67,10 @@ class Chunks:
                         raise PdeTextError(f"{file.name} is truncated. Run generate again to restore it.")
         except OSError as error:
             raise PdeTextError(f"{self.folder} has changed since loading ({error}). Generate it again.") from error
+        if not np.isfinite(values).all():
+            raise PdeTextError(
+                f"{self.file(sample)} is damaged: it holds NaN or infinity. Delete it and generate again."
+            )
         return values
 
 
