@@ -67,8 +67,9 @@ def test_a_shared_first_or_last_frame_is_no_leak():
     assert score(pt.train(loaded(fields), **TINY), loaded(fields))["samples"] == 2
 
 
-def test_the_shipped_model_knows_its_samples(shipped):
-    data = pt.generate("varied", "heat", 3, frames=2, progress=False)
+@pytest.mark.parametrize(("suite", "equation"), [("varied", "heat"), ("paper", "shallow_water")])
+def test_the_shipped_model_knows_its_samples(shipped, suite, equation):
+    data = pt.generate(suite, equation, 3, frames=2, progress=False)
     assert score(shipped, data)["value"] < 0.05
     with pytest.raises(pt.PdeTextError, match="trained or validated on all 1"):
         score(shipped, replace(data, split_labels=np.array(["test", "train", "train"])))
@@ -238,3 +239,8 @@ def test_a_prediction_is_compared_with_the_frame_that_it_reached(model, times):
         np.testing.assert_allclose(pt.plot_comparison(truth, field).data[0].z.T, record[frame], atol=1e-6)
     with pytest.raises(pt.PdeTextError, match="other times"):
         pt.plot_comparison(record[4], predicted)
+
+
+def test_a_variation_that_single_precision_would_lose_is_refused():
+    with pytest.raises(pt.PdeTextError, match="Subtract the background"):
+        pt.train(loaded(1e5 + 0.01 * waves()), **TINY)

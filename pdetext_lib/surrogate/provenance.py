@@ -77,18 +77,22 @@ class Samples:
         save_tensors(path, {"seen": torch.tensor(self.seen), "familiar": torch.tensor(self.familiar)}, {})
 
     def has_seen(self, data: Dataset, sample: int) -> bool:
-        drawn = drawn_mark(data.rows[sample], data.frames(sample, [0])[0])
-        return _holds(self.seen, [drawn, *_content_marks(data, sample)])
+        drawn = drawn_marks(data.rows[sample], data.frames(sample, [0])[0])
+        return _holds(self.seen, [*drawn, *_content_marks(data, sample)])
 
     def is_familiar(self, data: Dataset, sample: int) -> bool:
         return _holds(self.familiar, [_exact_mark(data, sample)])
 
 
-def drawn_mark(row: dict[str, Any], initial: np.ndarray) -> int:
-    """Of a sample's values and its initial state's outline, which no solver changes. The shipped model holds these."""
+def drawn_marks(row: dict[str, Any], initial: np.ndarray) -> tuple[int, int]:
+    """Of a sample's values with its initial state's outline, and with that state's mean, which no solver changes.
+
+    The shipped model holds the first, or the second where many samples share their values and outline.
+    """
     numbers = sorted(f"{value:.6g}" for value in row.values() if isinstance(value, float) and value)
     outline = initial[::8, ::8] > initial.mean()
-    return _mark(f"{row['equation']} {numbers}".encode() + outline.tobytes())
+    values = f"{row['equation']} {numbers}"
+    return _mark(values.encode() + outline.tobytes()), _mark(f"{values} {initial.mean(dtype=float):.8f}".encode())
 
 
 def _exact_mark(data: Dataset, sample: int) -> int:

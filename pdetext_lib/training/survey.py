@@ -18,6 +18,8 @@ from pdetext_lib.surrogate.scope import Scope, Statistics, statistics
 SURVEYED = 2000  # trajectories of each equation whose fields are read
 BETWEEN_SHARE = 0.01  # of the variance between the states' means that counts toward the scale
 FLAT = 1e-7  # a spread this small beside the offset is rounding
+DROWNED = 1e-6  # one this small spans about ten values of float32
+NOISE = 1e-13  # and this is the rounding of float64
 
 
 def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.ndarray, np.ndarray]:
@@ -52,6 +54,12 @@ def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.nda
     pooled = 0 if data.paired else (0, 1)
     offset = np.ma.stack(means).mean(pooled).filled(0)
     scale = np.sqrt(np.ma.stack(variances).mean(pooled) + BETWEEN_SHARE * np.ma.stack(means).var(pooled)).filled(0)
+    drowned = (scale > NOISE * abs(offset)) & (scale < DROWNED * abs(offset))
+    if drowned.any() and data.frames(samples[0], [0]).dtype == float:
+        raise PdeTextError(
+            f"A field of {data.name} varies too little beside its mean for the single precision of training. "
+            "Subtract the background from it before loading."
+        )
     scale = np.where(scale > FLAT * abs(offset), scale, np.where(offset, abs(offset), 1))
     return scopes, np.ones_like(means[0].data) * offset, np.ones_like(means[0].data) * scale
 
