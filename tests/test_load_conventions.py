@@ -409,3 +409,22 @@ for limit in (100, 5000, 100_000, 300_000):
 """
     subprocess.run([sys.executable, "-B", "-c", script, tmp_path / "a.h5"], check=True, capture_output=True)
     assert os.listdir(tmp_path) == []
+
+
+def test_a_vertical_section_is_a_plane():
+    values = np.random.default_rng(0).random((5, 6, 1, 8))
+    data = pt.load_data(xr.DataArray(values, {"zC": np.arange(6.0) - 6}, ("time", "zC", "yC", "xC")))
+    np.testing.assert_array_equal(data.fields[0], values[:, :, 0].transpose(0, 2, 1))
+    assert data.y[0] == -6
+
+
+def test_a_cell_array_holds_frames_and_its_mesh_settles_x_and_y(tmp_path):
+    x, y = np.meshgrid(np.arange(6.0), np.arange(6.0))
+    cells = np.empty(3, object)
+    cells[:] = [x, 2 * x, 3 * x]
+    scipy.io.savemat(tmp_path / "run.mat", {"u": cells, "X": x, "Y": y})
+    with pytest.raises(pt.PdeTextError, match="y before x"):
+        pt.load_data(tmp_path / "run.mat", axes="x y time")
+    for axes in ("y x time", "time y x"):
+        data = pt.load_data(tmp_path / "run.mat", axes=axes)
+        np.testing.assert_array_equal(data.fields[0, 2, :, 0], 3 * data.x)

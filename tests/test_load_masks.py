@@ -67,3 +67,41 @@ def test_an_array_changed_after_loading_leaves_the_dataset_as_it_was(sea, wrap):
     data = pt.load_data(wrap(sea))
     sea += 1
     np.testing.assert_array_equal(data.fields, before)
+
+
+@pytest.mark.parametrize("stand_in", [-9999, 1e20, -9.99e8])
+def test_a_stand_in_for_land_is_a_mask(sea, stand_in):
+    pressure = 1e5 + sea
+    np.testing.assert_array_equal(pt.load_data(np.nan_to_num(pressure, nan=stand_in)).fields, pressure)
+
+
+def test_a_moving_stand_in_is_a_gap_and_one_among_its_like_is_a_number(sea):
+    depths = 2000 * np.nan_to_num(sea, nan=-0.4995)
+    np.testing.assert_array_equal(pt.load_data(depths).fields, depths)
+    sea[1, 2, 4, 4] = -999
+    with pytest.raises(pt.PdeTextError, match=r"stand-ins.*gaps=True"):
+        pt.load_data(sea)
+    np.testing.assert_array_equal(pt.load_data(sea, gaps=True).fields, np.where(sea == -999, np.nan, sea))
+
+
+@pytest.mark.parametrize("attrs", [{"option_0": "land"}, {"flag_meanings": "land water"}])
+def test_an_ocean_model_s_zeros_on_land_are_masked(sea, tmp_path, attrs):
+    zeta = (("time", "eta_rho", "xi_rho"), np.nan_to_num(sea[0]))
+    mask = (("eta_rho", "xi_rho"), 1.0 * np.isfinite(sea[0, 0]), attrs)
+    xr.Dataset({"zeta": zeta, "mask_rho": mask}).to_netcdf(tmp_path / "his.nc")
+    np.testing.assert_array_equal(pt.load_data(tmp_path / "his.nc").fields[0], sea[0].transpose(0, 2, 1))
+
+
+def test_a_missing_value_may_be_declared_for_the_whole_file(sea):
+    content = xr.Dataset({"ice": (("time", "x", "y"), np.nan_to_num(sea[0], nan=99))}, attrs={"missing_value": 99})
+    np.testing.assert_array_equal(pt.load_data(content).fields[0], sea[0])
+
+
+def test_files_in_different_units_are_not_joined(sea, tmp_path):
+    for name, units in [("a", "m s-1"), ("b", "m s**-1"), ("c", "cm s-1")]:
+        xr.DataArray(sea[0], dims=("time", "x", "y"), name="w", attrs={"units": units}).to_netcdf(
+            tmp_path / f"{name}.nc"
+        )
+    assert len(pt.load_data([tmp_path / "a.nc", tmp_path / "b.nc"])) == 2
+    with pytest.raises(pt.PdeTextError, match=r"w is in 'm s-1'.*but in 'cm s-1'"):
+        pt.load_data(tmp_path)

@@ -162,3 +162,19 @@ def test_the_display_says_what_the_data_hold_and_keeps_text_as_text():
 
 def test_the_display_reports_nan_instead_of_failing():
     assert "holds NaN" in load_data(FIELDS * np.nan, check=False)._repr_html_()
+
+
+def test_a_split_column_sets_the_splits_and_stays_out_of_the_text():
+    fields = np.random.default_rng(0).random((4, 2, 4, 4))
+    data = load_data(fields, parameters={"Split": ["Test", "train", "train", "val"], "rate": [4, 3, 2, 1]})
+    assert list(data.splits) == ["test", "train", "train", "validation"]
+    assert "test" not in data.descriptions()[0].lower()
+    assert list(data.select(samples=data.parameters.sort_values("rate")["rate"] < 2).parameters["rate"]) == [1]
+    with pytest.raises(PdeTextError, match="'holdout'"):
+        load_data(fields, parameters={"split": ["holdout", "train", "train", "train"]})
+
+
+def test_decimals_without_a_header_are_refused_for_that(tmp_path):
+    (tmp_path / "runs.csv").write_text("0.1,1\n0.2,2\n")
+    with pytest.raises(PdeTextError, match="no header row"):
+        load_data(np.zeros((2, 2, 4, 4)), parameters=tmp_path / "runs.csv")

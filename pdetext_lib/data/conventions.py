@@ -51,6 +51,15 @@ def axis_of(name: Any, attrs: Mapping[str, Any]) -> str | None:
     return None
 
 
+def is_sea_mask(attrs: Mapping[str, Any]) -> bool:
+    """Whether a variable is 0 on land, where its ocean model wrote zeros: by CF's name, or as ROMS and CROCO say."""
+    return (
+        attrs.get("standard_name") == "sea_binary_mask"
+        or attrs.get("flag_meanings") == "land water"
+        or attrs.get("option_0") == "land"
+    )
+
+
 @dataclass(frozen=True)
 class Clock:
     """Times in `unit`. Dates count from the first frame, which is `start` seconds after 1970."""
@@ -97,8 +106,8 @@ class Decoder:
     xarray's own masking would make the two alike. Its default fill value, NaN, declares nothing.
     """
 
-    def __init__(self, variable: xr.Variable, stored: bool) -> None:
-        attrs = variable.attrs
+    def __init__(self, variable: xr.Variable, stored: bool, file_attrs: Mapping[Any, Any]) -> None:
+        attrs = {key: file_attrs[key] for key in MISSING if key in file_attrs} | variable.attrs
         encoding = variable.encoding
         self.packing = {key: attrs[key] for key in PACKING if key in attrs}
         self.dtype = _unpacked(np.zeros(1, variable.dtype), self.packing).dtype

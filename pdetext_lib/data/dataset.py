@@ -37,6 +37,7 @@ class Dataset:
     split_labels: np.ndarray | None = None  # kept by selections, so that a test sample stays one
     watches: tuple[Watch, ...] = ()  # the files behind the source
     time_unit: str | None = None  # "s", or whatever else the file names, or ""; None where it gives no times
+    units: dict[str, str] = field(default_factory=dict)  # by channel, where the file names them
     start: float | None = None  # the first frame's date in seconds since 1970, for putting files in order
 
     def __len__(self) -> int:
@@ -73,7 +74,8 @@ class Dataset:
                     "channel with select()."
                 )
             if np.isinf(state).any():
-                advice = "" if np.isposinf(state).any() else "If they are gaps in the data, load with gaps=True. "
+                gaps = "If they, or stand-ins such as -9999, are gaps in the data, load with gaps=True. "
+                advice = "" if np.isposinf(state).any() else gaps
                 raise PdeTextError(
                     f"{self.name}: sample {sample} holds {'NaN' if advice else 'infinite'} values in frame {frame} "
                     f"that are no fixed mask. {advice}If the run blew up, load with check=False and keep the other "

@@ -69,6 +69,7 @@ def _aligned(parts: Sequence[Dataset]) -> list[Dataset]:
     first = parts[0]
     aligned = []
     grids: dict[tuple[str, str], Dataset] = {}
+    measured: dict[tuple[str, str], Dataset] = {}
     named: dict[str, Dataset] = {}
     for part in parts:
         if _layout(part) != _layout(first):
@@ -79,6 +80,8 @@ def _aligned(parts: Sequence[Dataset]) -> list[Dataset]:
                     f"{named[equation].name} holds {named[equation].channels[0]}, but {part.name} holds "
                     f"{part.channels[0]}. Give the fields one name, or load each under its own equation=."
                 )
+            for channel in part.units:
+                _check_units(measured.setdefault((equation, channel), part), part, channel)
             for axis in "xy":
                 if getattr(part, axis) is not None:
                     _check_extent(grids.setdefault((equation, axis), part), part, axis)
@@ -100,6 +103,14 @@ def _unlike(first: Dataset, other: Dataset, has: str, other_has: str) -> PdeText
         f"{first.name} ({has}) cannot be joined with {other.name} ({other_has}). "
         "Load them one by one and make them agree with select(), coarsen() and windows()."
     )
+
+
+def _check_units(first: Dataset, other: Dataset, channel: str) -> None:
+    if len({re.sub(r"[\s*^_]", "", part.units[channel].lower()) for part in (first, other)}) > 1:
+        raise PdeTextError(
+            f"{channel} is in {first.units[channel]!r} in {first.name}, but in {other.units[channel]!r} in "
+            f"{other.name}. Bring them to one unit with xarray, and load the result of xarray.concat."
+        )
 
 
 def _check_extent(first: Dataset, other: Dataset, axis: str) -> None:

@@ -8,10 +8,13 @@ import pandas as pd
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.sentences import describe_columns
+from pdetext_lib.data.splits import SPLITS, hold_out_latest, reunite_twins
 from pdetext_lib.data.tables import caption_column
 from pdetext_lib.equations import BUILT_IN, problem_in
-from pdetext_lib.errors import PdeTextError
+from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.templates import Template, column_key
+
+SPLIT_NAMES = {"training": "train", "val": "validation", "valid": "validation", "testing": "test"}
 
 
 def with_parameters(data: Dataset, given: pd.DataFrame, fallback_names: list[str]) -> Dataset:
@@ -21,6 +24,8 @@ def with_parameters(data: Dataset, given: pd.DataFrame, fallback_names: list[str
     table = pd.concat([own, given], axis="columns").dropna(axis="columns", how="all")
     if column := caption_column(table):
         data = data.with_captions(table.pop(column).tolist())
+    if "split" in table and table["split"].dtype.kind not in "iuf":
+        data = _with_splits(data, table.pop("split"))
     for name in table.select_dtypes("bool"):
         table[name] = table[name].astype(int)
     for name in table.select_dtypes("number"):
@@ -40,6 +45,13 @@ def with_parameters(data: Dataset, given: pd.DataFrame, fallback_names: list[str
     for equation in BUILT_IN.keys() & set(table["equation"]):
         _vet_built_in(data, table, equation, claimed="equation" in given)
     return replace(data, parameters=table, describe_row=describe_columns if has_text else None)
+
+
+def _with_splits(data: Dataset, given: pd.Series) -> Dataset:
+    words = [str(word).strip().lower() for word in given]
+    labels = [check_choice("name in the column 'split',", SPLIT_NAMES.get(word, word), SPLITS) for word in words]
+    whole = hold_out_latest(np.array(labels), pd.Series("", given.index))
+    return replace(data, split_labels=reunite_twins(whole, data.fingerprints))
 
 
 def _vet_built_in(data: Dataset, table: pd.DataFrame, equation: str, claimed: bool) -> None:

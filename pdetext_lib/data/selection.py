@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from pdetext_lib.data.spacing import evenly_spaced
 from pdetext_lib.data.splits import hold_out_latest, reunite_twins
@@ -99,6 +100,8 @@ def _positions(data: Dataset, kind: str, pick: Any, size: int) -> np.ndarray:
     everything = np.arange(size)
     if pick is None:
         return everything
+    if isinstance(pick, pd.Series) and pick.dtype == bool and set(pick.index) == set(everything):
+        pick = pick.sort_index()  # as pandas does, since it may come from a sorted table
     try:
         positions = everything[pick if isinstance(pick, slice) else _listed(pick)]
     except (IndexError, TypeError, ValueError) as error:

@@ -34,7 +34,7 @@ def read_csv(path: Path) -> pd.DataFrame:
     except csv.Error as error:
         raise PdeTextError(f"{path} is not valid CSV: {error}. Check its quotation marks.") from error
     start = _header_position(lines)
-    if start is None:
+    if start is None or not any(map(str.isalpha, "".join(lines[start][1]))):
         raise PdeTextError(f"{path} has no header row that names every column. Add one, such as 'sample,caption'.")
     (_, header) = lines[start]
     body = lines[start + 1 :]

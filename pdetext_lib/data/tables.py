@@ -105,7 +105,7 @@ def _in_memory(given: Any, samples: int) -> pd.DataFrame:
         raise PdeTextError(f"Expected a CSV path, a DataFrame or a dict of equally long columns: {error}.") from error
     if not all(isinstance(column, str) for column in table.columns) or table.columns.has_duplicates:
         raise PdeTextError(f"Each column of the table needs a name of its own, unlike {list(table.columns)}.")
-    reserved = {c: column_key(c) for c in table.columns if column_key(c) in (*TEXT_COLUMNS, *SAMPLE_COLUMNS)}
+    reserved = {c: column_key(c) for c in table.columns if column_key(c) in (*TEXT_COLUMNS, *SAMPLE_COLUMNS, "split")}
     index = column_key(table.index.name)
     keyed = bool(index in SAMPLE_COLUMNS or RUN_COLUMN.fullmatch(index)) and table.index.name not in table
     if keyed:

@@ -46,6 +46,18 @@ class Overlaid:
         return np.fmax.reduce(self.source.read(sample, frames), axis=-1, keepdims=True)
 
 
+class AtSea:
+    """Masked where `sea`, a single channel, is zero."""
+
+    def __init__(self, source: Source, sea: Source) -> None:
+        self.source = source
+        self.sea = sea
+        self.shape = source.shape
+
+    def read(self, sample: int, frames: Sequence[int]) -> np.ndarray:
+        return np.where(self.sea.read(sample, frames) == 0, np.nan, self.source.read(sample, frames))
+
+
 class Windows:
     """Each trajectory cut into consecutive samples of `length` frames."""
 

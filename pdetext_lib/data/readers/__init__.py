@@ -46,7 +46,10 @@ def find_format(request: Request) -> str | None:
 def read_file(request: Request) -> Dataset:
     kind = find_format(request)
     if kind is None:
-        raise PdeTextError(f"{request.name} is in none of the formats that load_data reads: {', '.join(READERS)}.")
+        raise PdeTextError(
+            f"{request.name} is in none of the formats that load_data reads: {', '.join(READERS)}. "
+            "Unpack a compressed file first, and convert GRIB to netCDF, as with: cdo -f nc copy in.grib out.nc"
+        )
     with reading(request.name, kind):
         watch = Watch(request.path)
         return replace(READERS[kind].read(request), watches=(watch,))

@@ -16,6 +16,7 @@ from pdetext_lib.labels import axis_name
 type Roles = dict[Any, str]  # the axis that each dimension stands for
 
 MESH = re.compile(r"(?i)(nav_|[txu])?(lon|long|longitude|lat|latitude)(_(rho|u|v|psi))?")
+VERTICAL = re.compile(r"(?i)z[cfl]?|depth\w*|lev|level|height|altitude")
 USUAL_COORDINATES = ("time", "valid_time", "t", "x", "y", "lon", "lat", "longitude", "latitude", "sample", "channel")
 
 
@@ -113,9 +114,12 @@ def _roles(request: Request, field: xr.DataArray, known: Mapping[Any, str | None
     if CURVED.intersection(map(axis_name, field.dims)):
         raise not_cartesian(request.name, f"axes {', '.join(map(str, field.dims))}")
     roles: Roles = {}
+    upright = [dim for dim in field.dims if not known[dim] and field.sizes[dim] > 1 and VERTICAL.fullmatch(str(dim))]
     backwards = field.dims[::-1]  # of two that claim one axis, such as a forecast's time and step, the later gets it
     for dim in sorted(backwards, key=lambda dim: field.sizes[dim] == 1):
         role = known[dim]
+        if upright and role in ("x", "y") and field.sizes[dim] == 1:  # a vertical section
+            role = "channel"
         if role and (role == "channel" or role not in roles.values()):
             roles[dim] = role
         elif field.sizes[dim] == 1:
@@ -125,7 +129,7 @@ def _roles(request: Request, field: xr.DataArray, known: Mapping[Any, str | None
     if len(unknown) < len(absent):
         raise not_2d(request.name, 1)
     mapped = any(points.ndim >= 2 and axis_of(name, points.attrs) == "x" for name, points in field.coords.items())
-    if len(unknown) == len(absent) and (mapped or list(map(axis_name, unknown)) in ([], ["z"])):
+    if len(unknown) == len(absent) and (mapped or unknown in ([], upright)):
         return roles | dict(zip(unknown, absent, strict=True))
     doubt = f"the meaning of {', '.join(map(str, unknown))} in {field.dims} is not known"
     for axis in reversed(absent):

@@ -2,18 +2,19 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from pdetext_lib.data.array_source import ArraySource
-from pdetext_lib.data.conventions import LIMITS, MISSING, PACKING, Clock, Decoder, axis_of, clock_of
+from pdetext_lib.data.conventions import LIMITS, MISSING, PACKING, Clock, Decoder, axis_of, clock_of, is_sea_mask
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.readers.base import Request, as_written, channel_names, make_dataset, text
 from pdetext_lib.data.readers.dimensions import Roles, choose_fields, coordinate_axis, is_mesh
 from pdetext_lib.data.source import Source
-from pdetext_lib.data.views import JoinedChannels, Overlaid
+from pdetext_lib.data.views import AtSea, JoinedChannels, Overlaid
 from pdetext_lib.errors import PdeTextError
 
 # The name of a coordinate in degrees, which wraps around at 360.
@@ -36,31 +37,49 @@ def read_labelled(request: Request, raw: xr.Dataset, stored: Mapping[Any, Any] |
     raw = raw.assign({name: (raw[name].dims, np.asarray(raw[name].data)) for name in foreign})  # such as zoned dates
     with warnings.catch_warnings(action="ignore"):  # of two fill values, or of cell areas kept in another file
         content = xr.decode_cf(raw, decode_coords="all", decode_times=False, decode_timedelta=False)
-    content = content.set_coords([name for name, array in content.items() if is_mesh(name, array)])
+    content = content.set_coords(
+        [name for name, array in content.items() if is_mesh(name, array) or is_sea_mask(array.attrs)]
+    )
     names, roles = choose_fields(request, content)
     dims = {roles[dim]: dim for name in names for dim in content[name].dims}
     sizes = {axis: content.sizes[dims[axis]] for axis in ("sample", "time") if axis in dims}
     clock = _clock(request, content, dims)
     if clock and "time" in dims:
         sizes["time"] = clock.times.shape[-1]
-    parts: list[Source] = []
-    channels = []
-    for name in names:
+
+    def source_of(name: Any) -> Source:
         variable = raw[name].variable
         axes = [roles[dim].replace("version", "channel") for dim in variable.dims]
-        decoder = Decoder(variable, stored is not None)
+        decoder = Decoder(variable, stored is not None, raw.attrs)
         source = ArraySource(stored[name] if stored else variable, axes, request.name, decoder, **sizes)
-        parts.append(Overlaid(source) if "version" in map(roles.get, variable.dims) else source)
-        channels += _channels(content[name], roles, parts[-1].shape[4], alone=len(names) == 1)
-    return make_dataset(
+        return Overlaid(source) if "version" in map(roles.get, variable.dims) else source
+
+    parts = [source_of(name) for name in names]
+    channels = []
+    units = {}
+    for name, part in zip(names, parts, strict=True):
+        own = _channels(content[name], roles, part.shape[4], alone=len(names) == 1)
+        channels += own
+        if "units" in content[name].attrs:
+            units |= dict.fromkeys(own, str(content[name].attrs["units"]))
+    fields: Source = JoinedChannels(parts)
+    for name, mask in content.coords.items():
+        if (
+            is_sea_mask(mask.attrs)
+            and name not in names
+            and {dims["x"], dims["y"]} <= set(mask.dims) <= {*dims.values()}
+        ):
+            fields = AtSea(fields, source_of(name))
+    data = make_dataset(
         request,
-        JoinedChannels(parts),
+        fields,
         times=clock,
         x=_points(content, dims["x"], "x"),
         y=_points(content, dims["y"], "y"),
         channels=channels,
         parameters=_parameters(content, content[names[0]], dims),
     )
+    return replace(data, units=units)
 
 
 def _channels(field: xr.DataArray, roles: Roles, count: int, alone: bool) -> list[str]:

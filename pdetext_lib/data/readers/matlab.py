@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from pdetext_lib.data.array_source import ArraySource
-from pdetext_lib.data.axes import not_2d
+from pdetext_lib.data.axes import named_axes, not_2d
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.disk_arrays import is_hdf5
 from pdetext_lib.data.readers.base import Request, as_written, hdf5_arrays, make_dataset
@@ -23,7 +23,7 @@ def matches(path: Path) -> bool:
 
 
 def read(request: Request) -> Dataset:
-    arrays = dict(_arrays(request.path))
+    arrays = {name: _stacked(request, array) for name, array in _arrays(request.path)}
     start, rest = (arrays[name].shape if name in arrays else () for name in "au")
     if request.axes or request.variables or len(start) != 3 or rest[:3] != start or len(rest) > 4:
         if len(start) == 2 and start == rest[:2] and len(rest) == 2 and not request.axes:
@@ -61,3 +61,16 @@ def _members(prefix: str, struct: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield from _members(f"{prefix}{name}/", dict(zip(value.dtype.names, value.item(), strict=True)))
         else:
             yield prefix + name, value
+
+
+def _stacked(request: Request, cells: Any) -> Any:
+    """A list of equally large matrices as one array: along the samples, or else the times, or by default last."""
+    if not isinstance(cells, np.ndarray) or cells.dtype != object or 1 not in cells.shape:
+        return cells
+    shapes = {np.shape(cell) for cell in cells.flat}
+    if len(shapes) != 1 or min(*shapes, default=0) < 2:
+        return cells
+    stack = np.stack(cells.ravel(), axis=-1)
+    axes = named_axes(request.name, stack.shape, request.axes) if request.axes else ()
+    place = next((axes.index(axis) for axis in ("sample", "time", "channel") if axis in axes), -1)
+    return np.moveaxis(stack, -1, place)

@@ -104,7 +104,10 @@ def _coordinates(arrays: Mapping[str, Any]) -> tuple[dict[str, xr.Variable], str
 
 def _axes(request: Request, array: Any, points: Mapping[str, xr.Variable], space: str) -> tuple[str, ...]:
     if request.axes is not None:
-        return named_axes(request.name, array.shape, request.axes)
+        axes = named_axes(request.name, array.shape, request.axes)
+        if space and space != "".join(axis for axis in axes if axis in ("x", "y")):
+            raise PdeTextError(f"The mesh in {request.name} has {space[0]} before {space[1]}. Swap them in axes=.")
+        return axes
     labels = getattr(array, "labels", ())
     if "x" in map(axis_name, labels):
         return named_axes(request.name, array.shape, [label or "channel" for label in labels])
