@@ -68,6 +68,14 @@ def same_points(given: np.ndarray, wanted: np.ndarray) -> bool:
     return bool((abs(given - wanted) <= LABEL_TOLERANCE * np.gradient(wanted)).all())
 
 
+def check_points(axis: str, given: Any, holder: str, wanted: Any, owner: str, advice: str) -> None:
+    if not same_points(np.asarray(given, float), np.asarray(wanted)):
+        raise PdeTextError(
+            f"In {holder}, {axis} runs from {given[0]:.4g} to {given[-1]:.4g}, but in {owner} from {wanted[0]:.4g} "
+            f"to {wanted[-1]:.4g}, at other points. {advice}"
+        )
+
+
 @dataclass(frozen=True)
 class Labels:
     """Where a field is wanted. An axis without coordinates (None) accepts any."""
@@ -80,15 +88,9 @@ class Labels:
         """The field, tidied and with its channels in order. `owner` says in a message whose labels these are."""
         field = tidied(field)
         for axis, wanted in (("x", self.x), ("y", self.y)):
-            if wanted is None or axis not in field.coords or field.sizes[axis] != len(wanted):
-                continue
-            given = field[axis].to_numpy().astype(float)
-            if not same_points(given, np.asarray(wanted)):
-                raise PdeTextError(
-                    f"The field's {axis} runs from {given[0]:.4g} to {given[-1]:.4g}, but that of {owner} from "
-                    f"{wanted[0]:.4g} to {wanted[-1]:.4g}, at other points. Interpolate it onto those, or pass "
-                    "its .values if it is meant to be stretched over them."
-                )
+            if wanted is not None and axis in field.coords and field.sizes[axis] == len(wanted):
+                advice = "Interpolate it onto those, or pass its .values if it is meant to be stretched over them."
+                check_points(axis, field[axis].to_numpy(), "the field", wanted, owner, advice)
         if "channel" in field.coords and len(self.channels) > 1 and field["channel"].dtype.kind not in "iu":
             names = [str(name) for name in np.atleast_1d(field["channel"])]
             if sorted(names) != sorted(self.channels):

@@ -87,8 +87,7 @@ def clock_of(values: np.ndarray, attrs: Mapping[str, Any]) -> Clock:
     unit, _, reference = units.lower().partition(" since ")
     calendar = str(attrs.get("calendar", "standard")).lower()
     calendar += "_day" if calendar.isdecimal() else ""
-    year = YEAR_DAYS.get(calendar, MEAN_YEAR_DAYS)
-    seconds = unit_seconds(unit, year)
+    seconds = unit_seconds(unit, YEAR_DAYS.get(calendar, MEAN_YEAR_DAYS))
     if seconds is None:
         return Clock(values, unit)
     try:

@@ -126,17 +126,14 @@ class Dataset:
 
     @property
     def digest(self) -> str:
-        """Changes with any value, time, coordinate, channel name, parameter or description.
-
-        Every frame is read on first use, unless the source has a `digest` of its own.
-        """
+        """Changes with any value, time, coordinate, channel name, parameter or description. It reads every frame once."""
         for watch in self.watches:
             watch.check()
-        values = getattr(self.source, "digest", None) or self._digest_of_frames
         text = self.descriptions() if self.has_text else None
         grid = [None if axis is None else axis.tolist() for axis in (self.x, self.y)]
         labels = (self.source.shape, grid, self.channels, self.paired, self.parameters.to_dict("list"), text)
-        return hashlib.sha1(repr((values, labels)).encode() + self.times.astype(float).tobytes()).hexdigest()
+        content = repr((self._digest_of_frames, labels))
+        return hashlib.sha1(content.encode() + self.times.astype(float).tobytes()).hexdigest()
 
     @cached_property
     def _digest_of_frames(self) -> str:

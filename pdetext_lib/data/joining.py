@@ -14,7 +14,7 @@ from pdetext_lib.data.sentences import ByEquation, Describer
 from pdetext_lib.data.splits import reunite_twins
 from pdetext_lib.data.views import JoinedFrames, JoinedSamples, Reordered
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.labels import same_points
+from pdetext_lib.labels import check_points, same_points
 from pdetext_lib.templates import Template
 
 LONGEST_PAUSE = 1.5  # in steps, between two files of one run
@@ -82,9 +82,11 @@ def _aligned(parts: Sequence[Dataset]) -> list[Dataset]:
                 )
             for channel in part.units:
                 _check_units(measured.setdefault((equation, channel), part), part, channel)
-            for axis in "xy":
-                if getattr(part, axis) is not None:
-                    _check_extent(grids.setdefault((equation, axis), part), part, axis)
+            for axis, points in (("x", part.x), ("y", part.y)):
+                if points is not None:
+                    earlier = grids.setdefault((equation, axis), part)
+                    advice = "Interpolate them onto one grid, or load each under its own equation= and use concat."
+                    check_points(axis, getattr(earlier, axis), earlier.name, points, part.name, advice)
         if len(first.channels) > 1 and part.channels != first.channels:
             order = np.array([part.channels.index(channel) for channel in first.channels])
             part = replace(part, source=Reordered(part.source, "channel", order), channels=first.channels)
@@ -110,17 +112,6 @@ def _check_units(first: Dataset, other: Dataset, channel: str) -> None:
         raise PdeTextError(
             f"{channel} is in {first.units[channel]!r} in {first.name}, but in {other.units[channel]!r} in "
             f"{other.name}. Bring them to one unit with xarray, and load the result of xarray.concat."
-        )
-
-
-def _check_extent(first: Dataset, other: Dataset, axis: str) -> None:
-    wanted = getattr(first, axis)
-    given = getattr(other, axis)
-    if not same_points(given, wanted):
-        raise PdeTextError(
-            f"{axis} runs from {wanted[0]:.4g} to {wanted[-1]:.4g} in {first.name}, but from {given[0]:.4g} to "
-            f"{given[-1]:.4g}, at other points, in {other.name}. Interpolate them onto one grid, or load each "
-            "under its own equation= and use concat."
         )
 
 

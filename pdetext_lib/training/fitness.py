@@ -5,7 +5,7 @@ import numpy as np
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import differences
-from pdetext_lib.labels import same_points
+from pdetext_lib.labels import check_points
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.scope import REMEDY
 from pdetext_lib.training.survey import axes_of
@@ -66,8 +66,6 @@ def check_same_problem(model: Surrogate, data: Dataset, equation: str) -> None:
         if changes := list(differences(learned[equation] | any_ranges, given[equation] | any_ranges)):
             raise PdeTextError(f"The model learned another equation named {equation!r} ({'; '.join(changes)}).")
     for axis, trained, points in zip("xy", (scope.x, scope.y), axes_of(data, equation), strict=True):
-        if trained and points and not same_points(np.sort(points), np.sort(trained)):
-            raise PdeTextError(
-                f"In {data.name}, {axis} runs from {min(points):.4g} to {max(points):.4g}, but in the training data "
-                f"from {min(trained):.4g} to {max(trained):.4g}, at other points. A model knows only its own grid."
-            )
+        if trained and points:
+            advice = "A model knows only its own grid."
+            check_points(axis, sorted(points), data.name, sorted(trained), "the training data", advice)

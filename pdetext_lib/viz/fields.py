@@ -143,9 +143,9 @@ def _in_step(prediction: xr.DataArray, truth: xr.DataArray) -> bool:
     if "time" not in prediction.coords or "time" not in truth.coords:
         return True
     own, true = prediction.time.values, truth.time.values
-    if _is_dated(prediction) and _is_dated(truth):
+    if is_date(own) and is_date(true):
         return bool(np.all(own == true))
-    if _is_dated(prediction) or (_is_dated(truth) and not true.ndim):
+    if is_date(own) or (is_date(true) and not true.ndim):
         return False
     true = in_seconds(true)
     starts = [0, float(prediction.coords.get("start", 0))]
@@ -158,17 +158,13 @@ def _at_times_of(truth: xr.DataArray, prediction: xr.DataArray) -> xr.DataArray:
     if "time" not in truth.indexes or "time" not in prediction.coords or _in_step(prediction, truth):
         return truth
     try:
-        if _is_dated(prediction):
+        if is_date(prediction.time):
             return truth.sel(time=prediction.time.values)
         truth = truth.assign_coords(time=in_seconds(truth.time)).sortby("time")
         wanted = prediction.time.values + float(prediction.coords.get("start", 0))
         return truth.sel(time=wanted, method="nearest", tolerance=SAME_TIME * abs(truth.time.values).max())
     except (KeyError, TypeError) as error:
         raise PdeTextError("The truth has no frame at some of the prediction's times. Solve with times=.") from error
-
-
-def _is_dated(field: xr.DataArray) -> bool:
-    return field.time.dtype.kind not in "iuf"
 
 
 def _time_label(time: Any) -> str:

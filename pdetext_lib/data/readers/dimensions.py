@@ -22,12 +22,11 @@ USUAL_COORDINATES = ("time", "valid_time", "t", "x", "y", "lon", "lat", "longitu
 
 def choose_fields(request: Request, content: xr.Dataset) -> tuple[list[Any], Roles]:
     """The variables asked for. By default all that span a plane, provided that they share one grid."""
+    known = {dim: _role(content, dim) for dim in content.dims}
     if request.variables:
         names = [check_choice("variable", name, list(map(str, content.variables))) for name in request.variables]
     else:
-        names = [str(name) for name, array in content.data_vars.items() if _is_field(content, array)]
-    known = {dim: _role(content, dim) for dim in content.dims}
-    if not request.variables:
+        names = [str(name) for name, array in content.data_vars.items() if _is_field(array, known)]
         planes = [name for name in names if _spans_plane(content[name], known)]
         evolving = {name for name, array in content.items() if array.ndim > 1 and "time" in map(known.get, array.dims)}
         if not names or (evolving and not planes and evolving.isdisjoint(names)):
@@ -46,7 +45,7 @@ def choose_fields(request: Request, content: xr.Dataset) -> tuple[list[Any], Rol
                 f"{request.name}: {name} {content[name].dims} and {widest.name} {widest.dims} are on different "
                 f"grids. Choose fields of one, as in variables={[widest.name]}."
             )
-        if not {"x", "y"} <= {roles[dim] for dim in content[name].dims}:
+        if not _spans_plane(content[name], roles):
             raise PdeTextError(f"{request.name}: {name} has the axes {content[name].dims}, so it is no 2D field.")
     evolving = {name for name in names if "time" in map(roles.get, content[name].dims)}
     return sorted(names, key=lambda name: name not in evolving), roles
@@ -60,9 +59,9 @@ def is_mesh(name: Any, array: xr.DataArray) -> bool:
     return array.ndim > 1 and bool(named or axis_of("", array.attrs) in ("x", "y"))
 
 
-def _is_field(content: xr.Dataset, array: xr.DataArray) -> bool:
+def _is_field(array: xr.DataArray, known: Mapping[Any, str | None]) -> bool:
     """Not text, bounds, or a series in time."""
-    spatial = [dim for dim in array.dims if _role(content, dim) not in ("time", "sample")]
+    spatial = [dim for dim in array.dims if known[dim] not in ("time", "sample")]
     return array.dtype.kind in "biufc" and len(spatial) > 1 and not str(array.name).endswith(("_bnds", "_bounds"))
 
 

@@ -4,6 +4,8 @@ import pickle
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import MOST_UNNAMED_CHANNELS, ask_for_axes, named_axes, not_2d
 from pdetext_lib.data.dataset import Dataset
@@ -19,8 +21,6 @@ def matches(path: Path) -> bool:
 
 
 def read(request: Request) -> Dataset:
-    import torch
-
     request.refuse_options("variables")
     try:
         content = torch.load(request.path, map_location="meta", weights_only=True)
@@ -58,8 +58,6 @@ def _axes(request: Request, shape: tuple[int, ...]) -> tuple[str, ...]:
 
 def _in_file(path: Path, tensor: Any) -> RawArray:
     """torch's serialization notes describe `_checkpoint_offset`: where a storage that was not loaded begins."""
-    import torch
-
     start = getattr(tensor.untyped_storage(), "_checkpoint_offset", None)
     if start is None or tensor.dtype == torch.bfloat16:
         raise PdeTextError(f"{path} uses bfloat16 or the format of torch before 1.6. Save it again as float32.")
