@@ -1,7 +1,7 @@
 """The door for labelled fields: whatever names, order and direction a field arrives in, it leaves in the kit's own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
@@ -19,6 +19,19 @@ AXIS_NAMES = {
     "y": ("lat", "latitude"),
     "channel": ("channels", "c", "component", "field", "variable"),
 }
+# CF's standard names and units, then the dimensions of ROMS, WRF, MOM, MITgcm, POP and CMIP's ocean grids.
+AXIS_PATTERNS = {
+    "x": r"(grid_)?longitude|projection_x_coordinate|degrees?_?e(ast)?"
+    r"|xi_\w+|west_east\w*|x[cghqtu](_ocean)?|(nav_|[nrt])?lon(_\w+)?|xlong\w*|n[xi]|i|x_\w+",
+    "y": r"(grid_)?latitude|projection_y_coordinate|degrees?_?n(orth)?"
+    r"|eta_(rho|u|v|psi)|south_north\w*|y[cghqtu](_ocean)?|(nav_|[nrt])?lat(_\w+)?|xlat\w*|n[yj]|j|y_\w+",
+    "time": r"time|\w+ since .+|time_?\d+|xtime|date",
+    "sample": r"realization|number",
+    "channel": r"channel_\d+",
+    "version": r"expver",  # ERA5's final and preliminary data, each missing where the other is present
+}
+VERTICAL = re.compile(r"(?i)z[cfl]?|depth\w*|lev|level|height|altitude")
+LONGITUDE = ("lon", "longitude", "degrees_east")  # names and units of a coordinate that wraps around at 360
 # Tools label a cell by its centre or by a corner, so labels may be off by half a cell, and a little for rounding.
 LABEL_TOLERANCE = 0.51
 DAY = 86400.0
@@ -41,15 +54,50 @@ def axis_name(label: Any) -> str:
     return next((axis for axis, others in AXIS_NAMES.items() if label in others), label)
 
 
+def axis_of(name: Any, attrs: Mapping[str, Any]) -> str | None:
+    """The axis that a dimension or coordinate stands for, if its name or attributes tell."""
+    for clue in (name, attrs.get("axis"), attrs.get("standard_name"), attrs.get("units")):
+        for axis, pattern in AXIS_PATTERNS.items():
+            named = clue is not attrs.get("units") and axis_name(clue) == axis
+            if named or re.fullmatch(pattern, str(clue).lower()):
+                return axis
+    return None
+
+
+def unwrapped(name: Any, points: xr.Variable) -> np.ndarray:
+    """Longitudes run on past the date line or Greenwich."""
+    wraps = str(name).lower() in LONGITUDE or points.attrs.get("units") in LONGITUDE
+    return np.unwrap(points, period=360) if wraps else points.to_numpy()
+
+
+def _kit_names(field: xr.DataArray) -> dict[Any, str]:
+    """For the field's dimensions and a frame's own time. In a vertical plane, depth stands for the absent axis."""
+    if all(str(dim).startswith(("dim_", "phony_dim_")) for dim in field.dims) and field.ndim in (2, 3):
+        return dict(zip(field.dims, ("x", "y", "channel"), strict=False))
+    names = {dim: axis_name(dim) for dim in field.dims if axis_name(dim) in AXIS_NAMES}
+    for dim in field.dims:
+        axis = axis_of(dim, field[dim].attrs)
+        if axis in AXIS_NAMES and axis not in names.values():
+            names.setdefault(dim, axis)
+    absent = {"x", "y"}.difference(names.values())
+    upright = [dim for dim in field.dims if VERTICAL.fullmatch(str(dim))]
+    if len(absent) == len(upright) == 1:
+        names[upright[0]] = absent.pop()
+    for name, stamp in field.coords.items():
+        is_time = not stamp.ndim and "time" in str(name).lower() and axis_of(name, stamp.attrs) == "time"
+        if is_time and "time" not in (*names.values(), *field.coords):
+            names[name] = "time"
+    return names
+
+
 def tidied(field: xr.DataArray) -> xr.DataArray:
     """The field as (..., x, y[, channel]) with rising x and y, and durations in seconds. It stays lazy if it was."""
-    if all(str(dim).startswith(("dim_", "phony_dim_")) for dim in field.dims) and field.ndim in (2, 3):
-        names = dict(zip(field.dims, ("x", "y", "channel"), strict=False))
-    else:
-        names = {dim: axis_name(dim) for dim in field.dims if axis_name(dim) in AXIS_NAMES}
+    names = _kit_names(field)
     if not {"x", "y"} <= set(names.values()) or len(set(names.values())) < len(names):
         raise PdeTextError(f"The field needs one axis named x and one named y, but has {field.dims}. Use .rename.")
     taken = [name for dim, name in names.items() if dim != name and name in field.coords]
+    plane = [dim for dim in field.indexes if names.get(dim) in ("x", "y") and field[dim].dtype.kind in "iuf"]
+    field = field.assign_coords({dim: unwrapped(dim, field[dim].variable) for dim in plane})
     field = field.drop_vars(taken).rename(names)
     for axis in ("x", "y"):
         if axis in field.coords and field[axis].dtype.kind not in "iuf":

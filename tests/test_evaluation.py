@@ -244,3 +244,25 @@ def test_a_prediction_is_compared_with_the_frame_that_it_reached(model, times):
 def test_a_variation_that_single_precision_would_lose_is_refused():
     with pytest.raises(pt.PdeTextError, match="Subtract the background"):
         pt.train(loaded(1e5 + 0.01 * waves()), **TINY)
+
+
+@pytest.mark.parametrize(
+    "dims", [("valid_time", "lat", "lon"), ("ocean_time", "eta_rho", "xi_rho"), ("time", "z", "x")]
+)
+def test_a_frame_of_a_record_is_read_as_load_data_reads_it(dims):
+    across = np.array([140.0, 150, 160, 170, -180, -170, -160, -150]) if "lon" in dims else X
+    record = xr.DataArray(waves(1)[0] * (1 + X), dict(zip(dims, (TIMES, -X, across), strict=True)), dims)
+    data = pt.load_data(record).windows(2)
+    model = pt.train(data, **TINY)
+    predicted = model.predict("", initial=record[2], time=0.1)
+    np.testing.assert_array_equal(predicted, model.predict("", initial=data.fields[1, 0].values, time=0.1))
+    assert predicted.start == pytest.approx(0.2)
+    with pytest.raises(pt.PdeTextError, match="other times"):
+        pt.plot_comparison(predicted, model.predict("", initial=record[0], time=0.1))
+
+
+def test_fill_takes_the_time_between_its_frames(shipped):
+    frames = pt.solve(pt.Heat(0.004, pt.Periodic()), times=[0.2, 0.7])
+    text = "Heat equation, periodic, diffusivity [??]"
+    with pytest.raises(pt.PdeTextError, match=r"0\.5 apart, but time is 0\.7"):
+        shipped.fill(text, before=frames[0], after=frames[1], time=0.7)

@@ -1,6 +1,5 @@
 """What attributes mean under netCDF's CF conventions: axes, times, packing and missing values."""
 
-import re
 import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from pdetext_lib.labels import MEAN_YEAR_DAYS, axis_name, in_seconds, unit_seconds
+from pdetext_lib.labels import MEAN_YEAR_DAYS, in_seconds, unit_seconds
 
 # What the netCDF library leaves where nothing was written (NC_FILL_* in netcdf.h). Bytes have no such value.
 NEVER_WRITTEN = {
@@ -26,29 +25,8 @@ NEVER_WRITTEN = {
 MISSING = ("_FillValue", "missing_value")
 PACKING = ("scale_factor", "add_offset", "_Unsigned")
 LIMITS = ("valid_range", "valid_min", "valid_max")
-# CF's standard names and units, then the dimensions of ROMS, WRF, MOM, MITgcm, POP and CMIP's ocean grids.
-AXIS_PATTERNS = {
-    "x": r"(grid_)?longitude|projection_x_coordinate|degrees?_?e(ast)?"
-    r"|xi_\w+|west_east\w*|x[cghqtu](_ocean)?|(nav_|[nrt])?lon(_\w+)?|xlong\w*|n[xi]|i|x_\w+",
-    "y": r"(grid_)?latitude|projection_y_coordinate|degrees?_?n(orth)?"
-    r"|eta_(rho|u|v|psi)|south_north\w*|y[cghqtu](_ocean)?|(nav_|[nrt])?lat(_\w+)?|xlat\w*|n[yj]|j|y_\w+",
-    "time": r"time|\w+ since .+|time_?\d+|xtime|date",
-    "sample": r"realization|number",
-    "channel": r"channel_\d+",
-    "version": r"expver",  # ERA5's final and preliminary data, each missing where the other is present
-}
 YEAR_DAYS = {"360_day": 360, "noleap": 365, "365_day": 365, "all_leap": 366, "366_day": 366}
 EPOCH = "seconds since 1970-01-01"
-
-
-def axis_of(name: Any, attrs: Mapping[str, Any]) -> str | None:
-    """The axis that a dimension or coordinate stands for, if its name or attributes tell."""
-    for clue in (name, attrs.get("axis"), attrs.get("standard_name"), attrs.get("units")):
-        for axis, pattern in AXIS_PATTERNS.items():
-            named = clue is not attrs.get("units") and axis_name(clue) == axis
-            if named or re.fullmatch(pattern, str(clue).lower()):
-                return axis
-    return None
 
 
 def is_sea_mask(attrs: Mapping[str, Any]) -> bool:

@@ -126,7 +126,7 @@ class Dataset:
 
     @property
     def digest(self) -> str:
-        """Changes with any value, time, coordinate, channel name, parameter or description. It reads every frame once."""
+        """Changes with any value, time, coordinate, channel name, parameter or description. Reads all frames."""
         for watch in self.watches:
             watch.check()
         text = self.descriptions() if self.has_text else None

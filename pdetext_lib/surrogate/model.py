@@ -325,13 +325,14 @@ class Surrogate:
 
 
 def _check_elapsed(before: Any, after: Any, time: float) -> None:
-    """Frames that carry their times must be `time` apart, unless `after` counts from `before`, as a prediction does."""
+    """Frames that carry their times must be `time` apart. A prediction counts from its `start`."""
     if all(isinstance(frame, xr.DataArray) and "time" in frame.coords for frame in (before, after)):
-        first, last = (np.ravel(tidied(frame)["time"])[0] for frame in (before, after))
+        first, last = (moment_of(tidied(frame)).flat[0] for frame in (before, after))
         apart = np.diff(in_seconds([first, last])).item() if type(first) is type(last) else time
-        restarted = isinstance(last, float) and np.isclose(last, time)
-        if not (restarted or np.isclose(apart, time, rtol=TIME_TOLERANCE)):
-            raise PdeTextError(f"By their time coordinates the frames are {apart:g} apart, but time is {time:g}.")
+        if not np.isclose(apart, time, rtol=TIME_TOLERANCE):
+            raise PdeTextError(
+                f"The frames are {apart:g} apart, but time is {time:g}. If after counts from before, pass its .values."
+            )
 
 
 def _place(initial: Any, scopes: list[Scope]) -> dict[str, Any]:

@@ -62,7 +62,8 @@ def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, f
     channel_names = [name for name in np.ravel(truth.coords.get("channel", [])).tolist() if isinstance(name, str)]
     labels = Labels(axes[0], axes[1], channel_names)
     fields = {name: labels.align(_labelled(field), "the truth") for name, field in named.items()}
-    truth = _on_calendar(truth, truth)
+    if "start" in truth.coords and "time" in truth.coords:
+        truth = _from_start(truth)
     fields = {name: _on_calendar(field, truth) for name, field in fields.items()}
     truth = _at_times_of(truth, next(iter(fields.values())))
     for name, field in fields.items():
@@ -131,9 +132,13 @@ def _on_calendar(field: xr.DataArray, truth: xr.DataArray) -> xr.DataArray:
     """A prediction that started on a date gets dates, if the truth has any."""
     if "start" not in field.coords or not is_date(field["start"]):
         return field
-    if "time" in field.coords and "time" in truth.coords and is_date(moment_of(truth)):
-        field = field.assign_coords(time=(field.time.dims, moment_of(field)))
+    if "time" in field.coords and "time" in truth.coords and is_date(truth.time):
+        return _from_start(field)
     return field.drop_vars("start")
+
+
+def _from_start(field: xr.DataArray) -> xr.DataArray:
+    return field.assign_coords(time=(field.time.dims, moment_of(field))).drop_vars("start")
 
 
 def _in_step(prediction: xr.DataArray, truth: xr.DataArray) -> bool:

@@ -8,15 +8,13 @@ from typing import Any
 import xarray as xr
 
 from pdetext_lib.data.axes import CURVED, ask_for_axes, guessed_axes, named_axes, not_2d, not_cartesian
-from pdetext_lib.data.conventions import axis_of
 from pdetext_lib.data.readers.base import Request
 from pdetext_lib.errors import PdeTextError, check_choice
-from pdetext_lib.labels import axis_name
+from pdetext_lib.labels import VERTICAL, axis_name, axis_of
 
 type Roles = dict[Any, str]  # the axis that each dimension stands for
 
 MESH = re.compile(r"(?i)(nav_|[txu])?(lon|long|longitude|lat|latitude)(_(rho|u|v|psi))?")
-VERTICAL = re.compile(r"(?i)z[cfl]?|depth\w*|lev|level|height|altitude")
 USUAL_COORDINATES = ("time", "valid_time", "t", "x", "y", "lon", "lat", "longitude", "latitude", "sample", "channel")
 
 

@@ -9,16 +9,15 @@ import numpy as np
 import xarray as xr
 
 from pdetext_lib.data.array_source import ArraySource
-from pdetext_lib.data.conventions import LIMITS, MISSING, PACKING, Clock, Decoder, axis_of, clock_of, is_sea_mask
+from pdetext_lib.data.conventions import LIMITS, MISSING, PACKING, Clock, Decoder, clock_of, is_sea_mask
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.readers.base import Request, as_written, channel_names, make_dataset, text
 from pdetext_lib.data.readers.dimensions import Roles, choose_fields, coordinate_axis, is_mesh
 from pdetext_lib.data.source import Source
 from pdetext_lib.data.views import AtSea, JoinedChannels, Overlaid
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.labels import axis_of, unwrapped
 
-# The name of a coordinate in degrees, which wraps around at 360.
-LONGITUDE = ("lon", "longitude", "degrees_east")
 BOOKKEEPING = {"grid_mapping_name", "crs_wkt", "axis", "positive"}  # attributes of map projections and of levels
 COUNTERS = ("step", "frame", "frames", "T")  # may be times, unless the file has better ones
 
@@ -97,8 +96,7 @@ def _points(content: xr.Dataset, dim: Any, axis: str) -> np.ndarray | None:
         if points is None or points.dims != (dim,) or points.dtype.kind not in "iuf":
             continue
         if name == dim or coordinate_axis(name, points) == axis:
-            wraps = str(name).lower() in LONGITUDE or points.attrs.get("units") in LONGITUDE
-            return np.unwrap(as_written(points), period=360) if wraps else points.to_numpy()
+            return unwrapped(name, xr.Variable(dim, as_written(points), points.attrs))
     return None
 
 
