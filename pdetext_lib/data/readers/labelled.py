@@ -55,7 +55,7 @@ def read_labelled(request: Request, raw: xr.Dataset, stored: Mapping[Any, Any] |
 
     parts = [source_of(name) for name in names]
     channels = []
-    units = {}
+    units: dict[str, str] = {}
     for name, part in zip(names, parts, strict=True):
         own = _channels(content[name], roles, part.shape[4], alone=len(names) == 1)
         channels += own

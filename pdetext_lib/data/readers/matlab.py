@@ -70,7 +70,7 @@ def _stacked(request: Request, cells: Any) -> Any:
     shapes = {np.shape(cell) for cell in cells.flat}
     if len(shapes) != 1 or min(*shapes, default=0) < 2:
         return cells
-    stack = np.stack(cells.ravel(), axis=-1)
+    stack = np.stack(list(cells.flat), axis=-1)
     axes = named_axes(request.name, stack.shape, request.axes) if request.axes else ()
     place = next((axes.index(axis) for axis in ("sample", "time", "channel") if axis in axes), -1)
     return np.moveaxis(stack, -1, place)
