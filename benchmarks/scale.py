@@ -27,7 +27,7 @@ def scaling() -> None:
 
 
 def large_file() -> None:
-    frames = pt.solve(pt.ShallowWater(), resolution=128).values[..., None]
+    frames = pt.solve(pt.ShallowWater(), resolution=128, grid=128).values[..., None]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "large.h5"
         with h5py.File(path, "w") as file:

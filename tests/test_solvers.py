@@ -260,6 +260,14 @@ def test_a_labelled_state_is_aligned():
         pt.solve(heat, upright.assign_coords(x=10 * upright.x))
 
 
+def test_noise_is_drawn_on_the_grid_that_is_returned():
+    def noise(x, y):
+        return np.random.default_rng(0).normal(size=x.shape)
+
+    u = pt.solve(pt.Heat(0.01), noise, times=[0, 0.1], resolution=16)
+    np.testing.assert_allclose(u[0], noise(u[0], None), atol=1e-6)
+
+
 def test_durations_are_seconds():
     assert pt.solve(pt.Heat(0.004), times=np.array([500], "timedelta64[ms]")).time.item() == 0.5
 

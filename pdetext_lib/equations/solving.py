@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pdetext_lib.errors import PdeTextError, check_choice, check_count
 from pdetext_lib.labels import elapsed_times
 from pdetext_lib.numerics.device import choose_device
 from pdetext_lib.problems.descriptions import check_problem
+from pdetext_lib.problems.formulas import Formula
 from pdetext_lib.problems.problem import STEADY, Problem
 from pdetext_lib.problems.rectangles import Shape
 from pdetext_lib.problems.terms import Diffusion, Gravity
@@ -80,7 +82,7 @@ def solve_cases(
         groups[scheme_of(case.problem, backend), len(case.times)].append(index)
     solutions: dict[int, Solution] = {}
     for (kind, frames), indices in groups.items():
-        members = [cases[index] for index in indices]
+        members = [cases[index] if output.smooth else _pinned(cases[index], output.resolution) for index in indices]
         if frames == 1:
             solved = [Solution(_unmoved(case, output)) for case in members]
         elif grid is None:
@@ -131,6 +133,21 @@ def check_size(resolution: Any, fields: int) -> Shape:
             f"{fields} frames of {nx}×{ny} are past the limits of {MAX_GRID} cells a side and {MAX_VALUES:,} values."
         )
     return nx, ny
+
+
+def _pinned(case: Case, resolution: Shape) -> Case:
+    """A function that changes with its grid, as noise does, stands for the array that it gives at the resolution."""
+    if not callable(case.initial) or isinstance(case.initial, Formula):
+        return case
+    problem, channels = case.problem, family_of(case.problem).channels
+    x, y = axes_of(problem, resolution)
+    state = evaluated(case.initial, x, y, "initial state", channels)
+    with suppress(PdeTextError):
+        finer_x, finer_y = np.sort(np.r_[x, (x[1:] + x[:-1]) / 2]), np.sort(np.r_[y, (y[1:] + y[:-1]) / 2])
+        again = evaluated(case.initial, finer_x, finer_y, "initial state", channels)[::2, ::2]
+        if abs(again - state).max() <= ROUNDING_ERROR * np.ptp(state):
+            return case
+    return Case(problem, state, case.times)
 
 
 def _alike(problems: list[Problem], velocities: bool) -> list[Problem]:
