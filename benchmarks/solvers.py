@@ -144,7 +144,9 @@ def _settles(problem: pt.Problem) -> bool:
 
 def accuracy() -> None:
     """The spread error of `solve`, at its worst frame, against a grid twice as fine as the one that it chose."""
-    draws = [(family, "family", 60 if family is TRANSPORT else 8) for family in WHOLE.values()]
+    draws: list[tuple[Family, str, int]] = [
+        (family, "family", 60 if family is TRANSPORT else 8) for family in WHOLE.values()
+    ]
     draws += [(BUILT_IN[name], suite, 10) for name in ("heat", "burgers") for suite in ("paper", "varied")]
     for family, suite, count in draws:
         errors = []

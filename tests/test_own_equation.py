@@ -150,3 +150,36 @@ def test_functions_fields_keywords_and_carets_are_honoured():
 def test_mistakes_name_their_cause(call, cause):
     with pytest.raises(pt.PdeTextError, match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    ("rhs", "ends", "state"),
+    [
+        ("k * divergence((1 + x) * gradient(u))", (pt.Dirichlet(0), pt.Dirichlet(1)), "log(1 + x) / log(2)"),
+        ("k * laplace(u**2)", (pt.Neumann(-1.5), pt.Robin(0.75, 3)), "sqrt(1 + 3*x)"),
+    ],
+)
+def test_walls_hold_for_the_field_and_not_for_an_inner_expression(rhs, ends, state):
+    walls = {"left": ends[0], "right": ends[1], "rest": pt.Neumann(0)}
+    u = pt.solve(spreading(rhs, bounds=(0, 1))(walls, initial=state, k=0.1), times=[0, 0.3], resolution=8)
+    assert float(abs(u[1] - u[0]).max() / u[0].std()) < 0.01  # it is a steady state
+
+
+def test_a_fourth_derivative_damps_a_mode_at_its_rate():
+    u = pt.solve(spreading("-k * laplace(laplace(u))")(k=1e-3), "sin(2*pi*x)", times=[0, 1], resolution=16)
+    assert float(u[1].std() / u[0].std()) == pytest.approx(np.exp(-1e-3 * (2 * np.pi) ** 4), rel=5e-3)
+
+
+def test_a_source_between_the_coarse_cells_is_seen():
+    own = spreading("k * laplace(u) + 100 * exp(-(x**2 + y**2) / 1e-4)")
+    u = pt.solve(own(k=0.05), "cos(2*pi*x)", times=0.05, resolution=8)
+    assert float(u.mean()) == pytest.approx(0.05 * 100 * np.pi * 1e-4, rel=0.05)
+
+
+def test_a_file_that_the_equation_reads_is_part_of_it(tmp_path):
+    np.save(tmp_path / "k.npy", 1.0)
+    own = decay(lambda values, bc: pde.DiffusionPDE(values["rate"] * 0.01 * np.load(tmp_path / "k.npy"), bc=bc))
+    pt.generate("varied", own, 1, path=tmp_path / "store", **SMALL)
+    np.save(tmp_path / "k.npy", 2.0)
+    with pytest.raises(pt.PdeTextError, match="changed"):
+        pt.generate("varied", own, 1, path=tmp_path / "store", **SMALL)

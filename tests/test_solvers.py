@@ -297,3 +297,20 @@ def test_durations_are_seconds():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(pt.PdeTextError, match=cause):
         call()
+
+
+def test_a_long_fisher_front_leaves_the_empty_side_empty():
+    fisher = pt.Problem([pt.Diffusion(1e-3), pt.Reaction(10, -10)], INSULATED, UNIT, "exp(-400*x**2)", time=3)
+    u = last(fisher)
+    assert abs(u[-8:]).max() < 1e-3 and u[:16].min() > 0.99
+
+
+def test_a_steady_state_just_short_of_growth_is_found():
+    shape = "sin(pi*x)*sin(pi*y)"
+    problem = pt.Problem([pt.Diffusion(1), pt.Reaction(19.5), pt.Source(shape)], pt.Dirichlet(0), UNIT, time="steady")
+    assert error(last(problem), averaged(problem.term(pt.Source).source, problem) / (2 * np.pi**2 - 19.5)) < 1e-3
+
+
+def test_a_sharp_array_does_not_ring():
+    u = last(pt.Heat(1e-4), np.pad(np.ones((16, 16)), 24))
+    assert error(u, last(pt.Heat(1e-4, initial="where((abs(x) < 0.125) & (abs(y) < 0.125), 1, 0)"))) < 5e-3

@@ -103,6 +103,9 @@ def generate(
     if check_count("samples", samples) > MAX_SAMPLES:
         raise PdeTextError(f"samples is limited to {MAX_SAMPLES:,} an equation, not {samples:,}.")
     schemes = [scheme_of(family.problem(family.draw(np.random.default_rng(0))), backend) for family in families]
+    for family in families:
+        if isinstance(family, Equation):
+            family.refresh_digest()
     settings = {
         "pdetext_format": store.FORMAT_VERSION,
         "suite": suite,
@@ -159,8 +162,12 @@ def _with_ranges(families: list[Family], ranges: Mapping[str, Any]) -> list[Fami
         own = {name: Range.of(name, span) for name, span in spans.items() if name in family.parameters}
         boundaries = family.boundaries
         if kinds is not None:
-            listed = [kinds] if isinstance(kinds, str) else kinds or [""]
-            boundaries = tuple(check_choice(f"{family.name} boundary", kind, family.boundaries) for kind in listed)
+            boundaries = (kinds,) if isinstance(kinds, str) else tuple(kinds)
+            if not boundaries or not set(boundaries) <= set(family.boundaries):
+                raise PdeTextError(
+                    f"The boundaries of {family.name} are among {family.boundaries}, unlike {boundaries}. "
+                    "Choose from those, or name other equations."
+                )
         family = replace(family, parameters=family.parameters | own, boundaries=boundaries)
         changed.append(replace(family, required=tuple(own)) if isinstance(family, WholeFamily) else family)
     return changed

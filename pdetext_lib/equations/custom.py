@@ -15,7 +15,7 @@ from pdetext_lib.problems.problem import DEFAULTS, DEFINED, SCALAR, Problem
 from pdetext_lib.problems.rectangles import Rectangle
 from pdetext_lib.problems.terms import OwnTerms
 from pdetext_lib.problems.walls import SIDES, Walls
-from pdetext_lib.solvers.pypde import PyPde, grid_of, rate_of, state_of
+from pdetext_lib.solvers.pypde import PyPde, grid_of, rate_of
 from pdetext_lib.solvers.sampling import evaluated
 from pdetext_lib.solvers.scheme import ALL, BlowUp, Field, Frames, Solution
 from pdetext_lib.templates import Template
@@ -38,12 +38,13 @@ class OwnScheme(PyPde):
         try:
             return super().solve(indices, grid, frames)
         except BlowUp as blow_up:
-            if _equation_of(self.cases[indices[0]].problem).initial is not None:
+            problem = self.cases[indices[0]].problem
+            if problem.initial is not None or _equation_of(problem).initial is not None:
                 raise
             raise BlowUp(
                 blow_up.time,
-                "The default initial states take both signs. If the equation needs others, pass its own, as in "
-                "initial=lambda rng, x, y: rng.uniform(0.2, 1) * np.exp(-50 * (x**2 + y**2)).",
+                "If it began from the default initial states, mind that they take both signs. Give the Equation its "
+                "own, as in initial=lambda rng, x, y: rng.uniform(0.2, 1) * np.exp(-50 * (x**2 + y**2)).",
             ) from None
 
 
@@ -92,6 +93,7 @@ class Equation(Family):
         )
         self._check_parameters()
         self._try_out()
+        self.refresh_digest()
         DEFINED[name] = self
 
     def __repr__(self) -> str:
@@ -124,9 +126,21 @@ class Equation(Family):
 
         return field
 
-    def to_json(self) -> dict[str, Any]:
-        """The digest is taken now, since a function's globals may have changed since the equation was made."""
-        return super().to_json() | {"digest": code_digest(self.right_side.source, self.initial, self.channels)}
+    def refresh_digest(self) -> None:
+        """Of the code, and of what it gives now: it may read files, and its globals may have changed."""
+        problem, grid, start = self._trial()
+        weights = np.random.default_rng(0).random(start.shape)
+        built = self.right_side.essence(problem, grid)
+        parts = self.right_side.source, self.initial, self.channels, built, f"{(weights * start).sum():.5g}"
+        object.__setattr__(self, "digest", code_digest(*parts))
+
+    def _trial(self) -> tuple[Problem, Any, np.ndarray]:
+        """One of its problems, a small grid, and a state on that."""
+        rng = np.random.default_rng(0)
+        problem = self.problem(self.draw(rng))
+        x, y = self.domain.axes(TRIAL_GRID)
+        start = evaluated(self.draw_initial(problem, rng, "varied"), x, y, "initial state", self.channels)
+        return problem, grid_of(self.domain, TRIAL_GRID, problem.walls.periodic), start
 
     def _check_parameters(self) -> None:
         mentioned = {name for name, _ in Template(self.sentence).fields}
@@ -140,15 +154,11 @@ class Equation(Family):
 
     def _try_out(self) -> None:
         """Refuse now what would fail, or be ignored, in every solve."""
-        rng = np.random.default_rng(0)
-        problem = self.problem(self.draw(rng))
-        grid = grid_of(self.domain, TRIAL_GRID, problem.walls.periodic)
+        problem, grid, start = self._trial()
         equation = self.right_side.on(problem, grid)
-        x, y = self.domain.axes(TRIAL_GRID)
-        start = evaluated(self.draw_initial(problem, rng, "varied"), x, y, "initial state", self.channels)
         if not callable(self.right_side.source):  # a function's equation may hold arrays that suit one grid only
             with np.errstate(all="ignore"):
-                rate_of(equation, state_of(grid, start, self.channels), self.name)(0, np.moveaxis(start, -1, 0))
+                rate_of(equation, grid, self.channels, self.name)(0, np.moveaxis(start, -1, 0))
         for name in self.right_side.unused(problem, grid):
             raise PdeTextError(f"The equation never uses {name!r}, so its text would vary while its data did not.")
 

@@ -44,19 +44,21 @@ class RightSide:
         """The equation of this problem, for this grid."""
         equation = self._built(_coefficients(problem), conditions(problem, grid.shape), problem.equation)
         _check_settings(equation, grid)
-        for owner in (self.source, equation):
-            _check_walls(owner, problem, grid, required=owner is equation)
+        _check_walls(equation if callable(self.source) else self.source, problem, grid, required=callable(self.source))
         if isinstance(equation, require("pde", "pde").PDE):
             equation = copy.copy(equation)
             equation.consts = {name: _regridded(name, value, grid) for name, value in equation.consts.items()}
         return equation
 
+    def essence(self, problem: Problem, grid: Any, changed: Row | None = None) -> str:
+        values = _coefficients(problem) | (changed or {})
+        return _essence(self._built(values, conditions(problem, grid.shape), problem.equation))
+
     def unused(self, problem: Problem, grid: Any) -> Iterator[str]:
         """The coefficients that make no difference to the equation."""
-        values, bc = _coefficients(problem), conditions(problem, grid.shape)
-        usual = _essence(self._built(values, bc, problem.equation))
-        for name, value in values.items():
-            if _essence(self._built(values | {name: 1.01 * value + 1e-9}, bc, problem.equation)) == usual:
+        usual = self.essence(problem, grid)
+        for name, value in _coefficients(problem).items():
+            if self.essence(problem, grid, {name: 1.01 * value + 1e-9}) == usual:
                 yield name
 
     def _built(self, values: Row, bc: Any, name: str) -> Any:
@@ -138,7 +140,7 @@ def _check_walls(equation: Any, problem: Problem, grid: Any, required: bool) -> 
     # A function is handed the walls, and may then give some fields or operators others on purpose.
     if not (any(agree) if required else all(agree)):
         raise PdeTextError(
-            f"The equation brings walls of its own, {own[agree.index(False)]!r:.120}, but the problem says: "
+            f"The equation brings walls of its own, {own[agree.index(False)]!r:.120}, but its description would say: "
             f"{problem.walls.sentence()} State them as, say, boundaries=pt.Dirichlet(1). For other walls on some "
             "fields, make rhs a function (values, bc) that passes bc on, beside your bc_ops."
         )

@@ -84,11 +84,11 @@ def solve_cases(
     for (kind, frames), indices in groups.items():
         members = [cases[index] if output.smooth else _pinned(cases[index], output.resolution) for index in indices]
         if frames == 1:
-            solved = [Solution(_unmoved(case, output)) for case in members]
+            solved = [Solution(_unmoved(case, output), error=0) for case in members]
         elif grid is None:
             solved = refined(kind(members, output))
         else:
-            solved = [Solution(one.frames, np.nan) for one in kind(members, output).solve(range(len(members)), grid)]
+            solved = kind(members, output).solve(range(len(members)), grid)
         solutions.update(zip(indices, solved, strict=True))
     return [solutions[index] for index in range(len(cases))]
 

@@ -18,7 +18,7 @@ MAX_MODE_STEPS = 2**30  # modes × steps: a few minutes of one core
 TRIAL_STEPS = 400  # after which the step is taken to have settled, and the steps to come are counted
 FIRST_STEP = 0.01  # of the whole time
 EXPLODED = 30  # times its size after the first step
-NEAR_ZERO = 1e-4  # nearer than this, the φ functions' recurrence loses its digits, so they go on as lines
+NEAR_ZERO = 0.02  # nearer than this, the φ functions' recurrence loses digits, so their series is used
 
 
 class Weights(NamedTuple):
@@ -88,13 +88,12 @@ def weights_of(rate: Tensor, step: np.ndarray, like: Tensor) -> Weights:
     length = _each(step, rate)
     z = rate * length
     decay = z.clamp(min=-40).exp()  # anything smaller would turn into slow subnormal numbers
-    far = z.clamp(max=-NEAR_ZERO)
-    first = far.expm1() / far
-    second = (first - 1) / far
-    third = (second - 1 / 2) / far
-    rest = z - far
-    for phi, slope_at_zero in ((first, 1 / 2), (second, 1 / 6), (third, 1 / 24)):
-        phi.add_(rest, alpha=slope_at_zero)
+    near = z > -NEAR_ZERO
+    third = 1 / 6 + z * (1 / 24 + z * (1 / 120 + z * (1 / 720 + z / 5040)))
+    second = 1 / 2 + z * third
+    first = torch.where(near, 1 + z * second, z.expm1() / z)
+    second = torch.where(near, second, (first - 1) / z)
+    third = torch.where(near, third, (second - 1 / 2) / z)
     return Weights(*(part.to(like.dtype) for part in (decay, first * length, second * length, third * length)))
 
 

@@ -38,15 +38,26 @@ class Inputs:
         # A reaction can amplify rounding errors a millionfold.
         self.suits_float32 = self.initial.averages.std() > FLOAT32_SPREAD * self.peak and not problem.term(Reaction)
 
+    def data(self) -> list[np.ndarray]:
+        return [self.initial.averages, *self.walls.values(), *([self.source.averages] if self.source else [])]
+
     def burgers_peclet(self) -> float:
         """How many times thinner than the domain Burgers' term can make a front."""
         problem = self.case.problem
         burgers = problem.term(SelfAdvection) or SelfAdvection()
+        nx, ny = self.resolution
+        slope_x, slope_y = np.gradient(
+            self.initial.averages[..., 0], problem.domain.width / nx, problem.domain.height / ny
+        )
+        compression = -(burgers.advection_x * slope_x + burgers.advection_y * slope_y).min()
+        if compression * self.case.times[-1] < 0.5 and not (self.held or self.source):
+            return 0  # no shock has time to form
         # A uniform part of the field only carries the fronts along.
         swing = min(self.peak, np.ptp(np.concatenate([self.initial.averages.ravel(), *self.held])))
         speed = swing * math.hypot(burgers.advection_x, burgers.advection_y)
         side = max(problem.domain.width, problem.domain.height)
-        return speed * side / max((problem.term(Diffusion) or Diffusion(0)).diffusivity, 1e-300)
+        diffusivity = (problem.term(Diffusion) or Diffusion(0)).diffusivity
+        return speed * side / diffusivity if diffusivity else math.inf if speed else 0
 
 
 class Axis:
@@ -133,15 +144,14 @@ class Galerkin:
         """(point, mode). A reaction would square a jump's faint ringing into a bias, and amplify that."""
         return axis.modes.basis.values if self.reaction == Reaction() else axis.modes.filtered_values
 
-    def lost(self) -> float:
-        """The size in the first frame of what these modes cannot hold, which two coarse grids could both miss."""
-        time = self.inputs.case.times[1]
+    def lost(self, times: np.ndarray) -> np.ndarray:
+        """The size at each time of what these modes cannot hold, which two coarse grids could both miss."""
         diffusivity = (self.problem.term(Diffusion) or Diffusion(0)).diffusivity
         wavenumber = 2 * len(self.state) / max(self.x.length, self.y.length)  # the finest that they surely hold
         decay = diffusivity * wavenumber**2 + 1e-300
-        lost = self._residual(self.inputs.initial, self.state) * math.exp(-decay * time)
+        lost = self._residual(self.inputs.initial, self.state) * np.exp(-decay * times)
         if self.inputs.source:
-            lost += self._residual(self.inputs.source, self.source) * min(time, 1 / decay)
+            lost += self._residual(self.inputs.source, self.source) * np.minimum(times, 1 / decay)
         for side, axis in (("left", self.y), ("right", self.y), ("bottom", self.x), ("top", self.x)):
             values = self.inputs.walls[side]
             if len(values) > 1 and isinstance(getattr(self.problem.walls, side), Dirichlet):

@@ -85,7 +85,8 @@ def propagator(along_x: Tensor, along_y: Tensor, forcing: Tensor, time: np.ndarr
 
 def steady_state(state: Tensor, along_x: Tensor, along_y: Tensor, forcing: Tensor) -> Tensor:
     """One sample's state once every mode that decays is gone."""
-    rates = torch.linalg.eigvals(along_x)[:, None] + torch.linalg.eigvals(along_y)
+    rates_x, rates_y = torch.linalg.eigvals(along_x), torch.linalg.eigvals(along_y)
+    rates = rates_x[:, None] + rates_y
     rounding = ROUNDING * rates.abs().max()
     decays = -rates.real[rates.abs() > rounding]
     if not len(decays):
@@ -93,7 +94,9 @@ def steady_state(state: Tensor, along_x: Tensor, along_y: Tensor, forcing: Tenso
     if decays.min() <= rounding:
         raise PdeTextError("This problem has no steady state: part of it grows or travels for ever. Give a time.")
     time = SETTLED / decays.min().item()
-    across = propagator(along_x[None], along_y[None], forcing[None], np.array([time]))
+    # Growth along one axis may be outweighed along the other. Sharing it out keeps either from overflowing.
+    shift = (rates_x.real.max() - rates_y.real.max()) / 2 * torch.eye(len(state)).to(state)
+    across = propagator((along_x - shift)[None], (along_y + shift)[None], forcing[None], np.array([time]))
     settled = across(state[None])
     if torch.dist(across(settled), settled) > SETTLED * IMBALANCE * settled.norm():
         raise PdeTextError(

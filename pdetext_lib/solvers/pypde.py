@@ -1,5 +1,6 @@
 """Any py-pde equation: its second-order finite differences, with the adaptive steps of `runge_kutta`."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
 from typing import Any
@@ -11,11 +12,13 @@ from pdetext_lib.problems.problem import STEADY, Problem
 from pdetext_lib.problems.rectangles import Rectangle, Shape
 from pdetext_lib.problems.terms import Advection, Diffusion, Reaction, SelfAdvection, Source
 from pdetext_lib.problems.walls import Dirichlet, Neumann, Periodic, Robin, Wall
-from pdetext_lib.solvers import runge_kutta
-from pdetext_lib.solvers.sampling import along_wall, cell_averages, interpolated, multiple_of, sampled
+from pdetext_lib.solvers import ghost_cells, runge_kutta
+from pdetext_lib.solvers.sampling import along_wall, cell_averages, multiple_of, reconstructed, sampled
 from pdetext_lib.solvers.scheme import ALL, Case, Frames, Output, Scheme, Solution
 
-GRIDS = (16, 32, 64, 128, 256, 512)
+COARSEST = 16
+FINEST = 512
+MISSED_SOURCE = 0.1  # a grid that sees all but this share of a source will show, beside the next, what is left
 FACES = {"left": "x-", "right": "x+", "bottom": "y-", "top": "y+"}
 TRANSPORT = (
     "diffusivity * laplace(u) - (velocity_x + advection_x * u) * d_dx(u) - (velocity_y + advection_y * u) * d_dy(u)"
@@ -45,29 +48,59 @@ class PyPde(Scheme):
         return pde.PDE({"u": TRANSPORT}, bc=conditions(problem, grid.shape), consts=constants)
 
     def grids(self, index: int) -> Sequence[int]:
-        """Each has twice the cells of the one before."""
-        least = min(self.output.resolution)
-        first = min(multiple_of(self.output.resolution, GRIDS[0]))
-        return [first * 2**level for level in range(len(GRIDS)) if first * 2**level <= max(GRIDS[-1], 2 * least)]
+        """Each has twice the cells of the one before, and the second sees every source that the finest does."""
+        case, resolution = self.cases[index], self.output.resolution
+        first = min(multiple_of(resolution, COARSEST))
+        grids = [first * 2**level for level in range(6) if level < 2 or first * 2**level <= FINEST]
+        if first >= 2 * COARSEST and resolution[0] % 2 == resolution[1] % 2 == 0:
+            grids.insert(0, first // 2)  # a smooth solution then needs nothing finer than what is returned
+        equation = self.equation(case.problem, grid_of(case.problem.domain, resolution, case.problem.walls.periodic))
+        if not _depends_on_place(equation):
+            return grids
+        finest = self._forcing(case, multiple_of(resolution, grids[-1]))
+        while len(grids) > 2:
+            missed = self._forcing(case, multiple_of(resolution, grids[1])) - finest
+            if (abs(missed).sum((0, 1)) <= MISSED_SOURCE * finest.sum((0, 1))).all():
+                break
+            grids.pop(0)
+        return grids
 
     def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
-        shape = multiple_of(self.output.resolution, grid)
+        nx, ny = self.output.resolution
+        shape = (nx // 2, ny // 2) if 2 * grid == min(nx, ny) and max(nx, ny) % 2 == 0 else multiple_of((nx, ny), grid)
         return [self._solved(self.cases[index].at(frames), shape) for index in indices]
 
     def _solved(self, case: Case, shape: Shape) -> Solution:
         problem, channels = case.problem, self.channels(case.problem)
-        grid = grid_of(problem.domain, shape, problem.walls.periodic)
         start = _on_grid(case.initial, problem, self.output, shape, channels)
-        equation = self.equation(problem, grid)
-        state = state_of(grid, start, channels)
+        equation = self.equation(problem, grid_of(problem.domain, shape, problem.walls.periodic))
         frames = runge_kutta.integrate(
-            rate_of(equation, state, problem.equation),
+            self._rate(equation, problem, shape),
             np.moveaxis(start, -1, 0),
             case.times,
-            observe=lambda fields: cell_averages(np.moveaxis(fields, 0, -1), self.output.resolution),
+            observe=lambda fields: _regridded(np.moveaxis(fields, 0, -1), self.output.resolution, problem),
             autonomous=_is_autonomous(equation),
         )
         return Solution(frames)
+
+    def _rate(self, equation: Any, problem: Problem, shape: Shape) -> runge_kutta.Rate:
+        channels = self.channels(problem)
+        if not ghost_cells.needs_ghost_cells(equation, problem):
+            return rate_of(equation, grid_of(problem.domain, shape, problem.walls.periodic), channels, problem.equation)
+        grid = grid_of(*ghost_cells.widened(problem.domain, shape), (True, True))
+        rate = rate_of(ghost_cells.without_walls(equation, grid), grid, channels, problem.equation)
+        return lambda time, fields: rate(time, ghost_cells.continued(fields, problem))[ghost_cells.INSIDE]
+
+    def _forcing(self, case: Case, shape: Shape) -> np.ndarray:
+        """What an expression in x and y adds to a uniform state, averaged over the cells asked for."""
+        problem, channels = case.problem, self.channels(case.problem)
+        grid = grid_of(problem.domain, shape, (True, True))
+        equation = self.equation(problem, grid_of(problem.domain, shape, problem.walls.periodic))
+        rate = rate_of(ghost_cells.without_walls(equation, grid), grid, channels, problem.equation)
+        level = _on_grid(case.initial, problem, self.output, self.output.resolution, channels).mean((0, 1))
+        state = np.ones((1, *shape)) * level[:, None, None]
+        total = sum(abs(rate(time, state)) for time in np.linspace(0, case.times[-1], 7))
+        return cell_averages(np.moveaxis(total, 0, -1), self.output.resolution)
 
 
 def conditions(problem: Problem, shape: Shape) -> Any:
@@ -82,7 +115,7 @@ def conditions(problem: Problem, shape: Shape) -> Any:
             case Neumann():
                 return {"derivative": value}
             case Robin(transfer=transfer):
-                return {"type": "mixed", "value": transfer, "const": transfer * value}
+                return {"type": "mixed", "value": transfer + 0 * value, "const": transfer * value}
         return "periodic"
 
     walls = problem.walls
@@ -101,14 +134,11 @@ def grid_of(domain: Rectangle, shape: Shape, periodic: tuple[bool, bool]) -> Any
     return _grid_class()([(domain.x0, domain.x1), (domain.y0, domain.y1)], shape, periodic=periodic)
 
 
-def state_of(grid: Any, values: np.ndarray, channels: Sequence[str]) -> Any:
-    pde = require("pde", "pde")
-    fields = [pde.ScalarField(grid, part) for part in np.moveaxis(values, -1, 0)]
-    return fields[0] if len(fields) == 1 else pde.FieldCollection(fields, labels=channels)
-
-
-def rate_of(equation: Any, state: Any, name: str) -> Callable[[float, np.ndarray], np.ndarray]:
+def rate_of(equation: Any, grid: Any, channels: Sequence[str], name: str) -> runge_kutta.Rate:
     """The rate of change of (channel, x, y)."""
+    pde = require("pde", "pde")
+    fields = [pde.ScalarField(grid) for _ in channels]
+    state = fields[0] if len(fields) == 1 else pde.FieldCollection(fields, labels=channels)
 
     def rate(time: float, values: np.ndarray) -> np.ndarray:
         state.data = values.reshape(state.data.shape)
@@ -159,7 +189,18 @@ def _on_grid(
     domain, periodic = problem.domain, problem.walls.periodic
     if callable(field):
         return sampled(field, domain, Output(shape, smooth=output.smooth), periodic, channels=channels).averages
-    return interpolated(sampled(field, domain, output, periodic, channels=channels).averages, shape, periodic)
+    return _regridded(sampled(field, domain, output, periodic, channels=channels).averages, shape, problem)
+
+
+def _regridded(averages: np.ndarray, shape: Shape, problem: Problem) -> np.ndarray:
+    if shape[0] < len(averages):
+        return cell_averages(averages, shape)
+    return reconstructed(averages, shape, problem.walls.periodic)
+
+
+def _depends_on_place(equation: Any) -> bool:
+    is_expression = type(equation) is require("pde", "pde").PDE
+    return is_expression and bool(re.search(r"\b[xy]\b", " ".join(equation.expressions.values())))
 
 
 def _is_autonomous(equation: Any) -> bool:

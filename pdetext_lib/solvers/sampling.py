@@ -29,12 +29,13 @@ class Sampled(NamedTuple):
 def spread_of(frames: np.ndarray) -> np.ndarray:
     """What the spread error divides by, as (time, channel): a frame's standard deviation, or a tenth of the first's.
 
-    A frame that is flat is measured against a thousandth of how far it has moved.
+    A frame that has gone flat is measured against the spread that it had, or else against how far it has moved.
     """
     deviation = frames.std((1, 2))
+    earlier = np.maximum(0.1 * deviation[0], 0.03 * np.maximum.accumulate(deviation))
     moved = abs(frames.mean((1, 2)) - frames[0].mean((0, 1)))
-    rounding = 1e-11 * abs(frames[0]).max((0, 1)) + 1e-150
-    return np.maximum(np.maximum(deviation, 0.1 * deviation[0]), 1e-3 * moved + rounding)
+    rounding = 1e-8 * abs(frames[0]).max((0, 1)) + 1e-150
+    return np.maximum(np.maximum(deviation, earlier), 1e-3 * moved + rounding)
 
 
 def evaluated(field: Field, x: np.ndarray, y: np.ndarray, name: str, channels: tuple[str, ...] = ("u",)) -> np.ndarray:
@@ -50,7 +51,7 @@ def evaluated(field: Field, x: np.ndarray, y: np.ndarray, name: str, channels: t
     values = Labels(x, y, channels).array(field, "the problem")
     if values.shape not in ((), shape, shape[:2] if len(channels) == 1 else shape):
         needed = shape[:2] if len(channels) == 1 else shape
-        remedy = "An array on another grid needs its size as resolution."
+        remedy = "Several fields go along the last axis, and an array on another grid needs its size as resolution."
         raise PdeTextError(f"The {name} has shape {values.shape}, but {needed} is needed. {remedy}")
     if not np.isfinite(values).all():
         raise PdeTextError(f"The {name} holds NaN, infinite or masked values.")
@@ -74,7 +75,7 @@ def sampled(
             if np.ndim(field)
             else resolution
         )
-        return Sampled(interpolated(averages, shape, periodic), averages)
+        return Sampled(reconstructed(averages, shape, periodic), averages)
 
     def on(shape: Shape) -> Sampled:
         fine = evaluated(field, *domain.axes(shape), name, channels)
@@ -123,6 +124,21 @@ def cell_averages(field: np.ndarray, shape: Shape) -> np.ndarray:
     rows = field.reshape(*leading, shape[0], nx // shape[0], ny, channels).sum(-3)
     parts = [rows[..., start :: ny // shape[1], :] for start in range(ny // shape[1])]
     return sum(parts[1:], parts[0]) * (shape[0] * shape[1] / (nx * ny))
+
+
+def reconstructed(averages: np.ndarray, shape: Shape, periodic: tuple[bool, bool]) -> np.ndarray:
+    """Like `interpolated`, but flattened in any cell where it would overshoot its neighbours (Zhang and Shu, 2010)."""
+    nx, ny, channels = averages.shape
+    if (nx, ny) == shape:
+        return averages
+    centre = averages[:, None, :, None]
+    detail = interpolated(averages, shape, periodic).reshape(nx, shape[0] // nx, ny, -1, channels) - centre
+    padded = np.pad(averages, [(1, 1), (1, 1), (0, 0)], "reflect", reflect_type="odd")
+    around = np.array([padded[i : i + nx, j : j + ny] for i in range(3) for j in range(3)]) - averages
+    room_above = around.max(0) / np.maximum(detail.max(1).max(2), 1e-300)
+    room_below = around.min(0) / np.minimum(detail.min(1).min(2), -1e-300)
+    share = np.minimum(np.minimum(room_above, room_below), 1)
+    return (centre + share[:, None, :, None] * detail).reshape(*shape, channels)
 
 
 def interpolated(averages: np.ndarray, shape: Shape, periodic: tuple[bool, bool]) -> np.ndarray:

@@ -17,13 +17,13 @@ from pdetext_lib.problems.problem import STEADY
 from pdetext_lib.problems.terms import Reaction
 from pdetext_lib.solvers import exponential, linear
 from pdetext_lib.solvers.galerkin import Galerkin, Inputs
-from pdetext_lib.solvers.sampling import spread_of
 from pdetext_lib.solvers.scheme import ALL, BlowUp, Case, Frames, Output, Scheme, Solution
 
 MODES = (24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1024)
 MOST_NONLINEAR_MODES = 384
 MAX_PECLET = 4000  # a shock this sharp takes all of those modes
 STEP_ERROR = 0.2  # of the spread, over the number of modes a side: a finer grid also takes finer steps
+NOISE = 1e-6  # of the largest value, on the coarsest grid: less does not grow
 FRAME_VALUES = 2**22  # amplitudes held at once
 
 
@@ -42,13 +42,13 @@ class Scalar(Scheme):
             )
         return [modes for modes in MODES if modes <= MOST_NONLINEAR_MODES]
 
-    def is_exact_in_time(self, index: int) -> bool:
-        return self.cases[index].problem.is_linear
-
     def may_blow_up(self, index: int) -> bool:
         problem = self.cases[index].problem
         reaction = problem.term(Reaction) or Reaction()
-        return problem.is_linear or reaction.cubic > 0 or (reaction.cubic == 0 and reaction.quadratic != 0)
+        if problem.is_linear or reaction.cubic:
+            return reaction.cubic >= 0
+        # u² runs away only on its own side of zero, which the data must reach.
+        return any((reaction.quadratic * values > 0).any() for values in self.inputs[index].data())
 
     def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
         systems = [Galerkin(self.inputs[index], grid) for index in indices]
@@ -159,6 +159,8 @@ def _nonlinear(batch: Batch) -> Tensor:
     growth = each(max(system.reaction.linear, 0) for system in systems)
     quadratic = each(system.reaction.quadratic for system in systems)
     cubic = each(system.reaction.cubic for system in systems)
+    # Growth would amplify rounding ahead of a front. This floor falls with the grid, so refining shows its effect.
+    noise = each(NOISE * (MODES[0] / len(system.state)) ** 4 * system.inputs.peak for system in systems)
     drifts = bool(drift_x.any() or drift_y.any())
     steepens = bool(steepen_x.any() or steepen_y.any())
     reacts = bool(growth.any() or quadratic.any() or cubic.any())
@@ -172,7 +174,8 @@ def _nonlinear(batch: Batch) -> Tensor:
             squared = u * u
             total = total.baddbmm(steepen_x.bmm(squared), project_y.mT).baddbmm_(project_x.bmm(squared), steepen_y.mT)
         if reacts:
-            total = total.baddbmm(project_x.bmm(u * (growth + u * (quadratic + u * cubic))), project_y.mT)
+            reaction = u * (growth * (u.abs() > noise) + u * (quadratic + u * cubic))
+            total = total.baddbmm(project_x.bmm(reaction), project_y.mT)
         return total
 
     flat = project_x.sum(2)[:, :, None] * project_y.sum(2)[:, None, :]  # the amplitudes of u = 1
@@ -196,7 +199,8 @@ def _nonlinear(batch: Batch) -> Tensor:
 
 
 def _solution(system: Galerkin, later: np.ndarray, frames: Frames) -> Solution:
+    times = system.inputs.case.times[frames]
     film = np.concatenate([system.inputs.initial.averages[None], later[..., None]], dtype=later.dtype)
     if not np.isfinite(film[-1]).all():
-        raise BlowUp(system.inputs.case.times[frames][np.isfinite(film).all((1, 2, 3)).argmin()])
-    return Solution(film, system.lost() / spread_of(film[:2].astype(float))[1].item())
+        raise BlowUp(times[np.isfinite(film).all((1, 2, 3)).argmin()])
+    return Solution(film, system.lost(times))

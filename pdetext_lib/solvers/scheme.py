@@ -1,5 +1,6 @@
 """What every scheme is asked and what it answers."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -41,8 +42,9 @@ class Case:
 
 class Solution(NamedTuple):
     frames: np.ndarray  # (time, x, y, channel), from the initial state on
-    error: float = 0.0  # the estimated spread error. A scheme gives what it knows without comparing grids
-    grid: int = 0  # the one that refinement chose
+    lost: np.ndarray | float = 0.0  # the root mean square, in each frame, of the input that the grid could not hold
+    error: float = math.nan  # the spread error, as estimated by refinement
+    grid: int = 0  # the finest that refinement took
 
 
 class Scheme:
@@ -63,12 +65,8 @@ class Scheme:
         """Whether the true solution can. If not, a blow-up only shows that the grid was too coarse."""
         return True
 
-    def is_exact_in_time(self, index: int) -> bool:
-        """If so, a solve costs in proportion to its frames."""
-        return False
-
     def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
-        """These cases at these of their times, which include the first two and the last."""
+        """These cases at these of their times, which include the first."""
         raise NotImplementedError
 
 

@@ -70,9 +70,13 @@ def _evolved(cases: list[Case], depth: Tensor, output: Output) -> Tensor:
         return torch.as_tensor(np.array(values)).to(depth).view(-1, 1, 1)
 
     def observed(state: Tensor) -> Tensor:
-        factors = depth.shape[1] // output.resolution[0], depth.shape[2] // output.resolution[1]
-        return torch.nn.functional.avg_pool2d(state if output.velocities else state[:, :1], factors)
+        return torch.nn.functional.adaptive_avg_pool2d(state if output.velocities else state[:, :1], output.resolution)
 
+    # Nothing ever moves along an axis on which the depth starts uniform, so two cells are enough there.
+    if (depth == depth[:, :1]).all():
+        depth = depth[:, :2]
+    if (depth == depth[:, :, :1]).all():
+        depth = depth[:, :, :2]
     problems = [case.problem for case in cases]
     gravity = each([(problem.term(Gravity) or Gravity(1)).gravity for problem in problems])
     dx = each([problem.domain.width / depth.shape[1] for problem in problems])

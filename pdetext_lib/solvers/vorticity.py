@@ -15,7 +15,7 @@ from torch.fft import fft, ifft
 
 from pdetext_lib.problems.terms import DiagonalForcing, Forcing, Viscosity
 from pdetext_lib.solvers import exponential
-from pdetext_lib.solvers.sampling import evaluated, spread_of
+from pdetext_lib.solvers.sampling import evaluated
 from pdetext_lib.solvers.scheme import ALL, Case, Field, Frames, Output, Scheme, Solution
 
 GRIDS = (32, 48, 64, 96, 128, 192, 256, 384, 512)
@@ -41,11 +41,12 @@ class Flow:
             diagonal = problem.term(DiagonalForcing) or DiagonalForcing(0)
             self.forcing = self._series(diagonal.formula(self.side), "forcing", 4)
 
-    def lost(self, grid: int) -> float:
-        """The size, in the first frame, of the modes that this grid is too coarse to hold."""
-        time, top = self.case.times[1], _top_mode(grid)
+    def lost(self, grid: int, times: np.ndarray) -> np.ndarray:
+        """The size at each time of the modes that this grid is too coarse to hold."""
+        top = _top_mode(grid)
         decay = self.viscosity * (2 * np.pi * top / self.side) ** 2 + 1e-300
-        return _beyond(self.initial, top) * math.exp(-decay * time) + _beyond(self.forcing, top) * min(time, 1 / decay)
+        fading = _beyond(self.initial, top) * np.exp(-decay * times)
+        return fading + _beyond(self.forcing, top) * np.minimum(times, 1 / decay)
 
     def _series(self, field: Field, name: str, points: int | None = None) -> np.ndarray:
         points = points or (SMOOTH_SAMPLING if self.output.smooth else SAMPLING)
@@ -71,8 +72,8 @@ class Vorticity(Scheme):
     def grids(self, index: int) -> Sequence[int]:
         """From the one before the first that holds the initial state and the forcing."""
         flow = self.flows[index]
-        size = _beyond(flow.initial, 0) + _beyond(flow.forcing, 0) * flow.case.times[1]
-        too_coarse = sum(flow.lost(grid) > self.tolerance * size for grid in GRIDS[1:-1])
+        size = _beyond(flow.initial, 0) + _beyond(flow.forcing, 0) * flow.case.times[-1]
+        too_coarse = sum(flow.lost(grid, flow.case.times[-1]) > self.tolerance * size for grid in GRIDS[1:-1])
         return GRIDS[too_coarse:]
 
     def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
@@ -81,7 +82,7 @@ class Vorticity(Scheme):
         times = np.array([flow.case.times[frames] for flow in flows])
         for flow, later in zip(flows, _evolved(flows, times, grid, self.output).cpu().numpy(), strict=True):
             film = np.concatenate([flow.start[None], later[..., None]], dtype=later.dtype)
-            solutions.append(Solution(film, flow.lost(grid) / spread_of(film[:2].astype(float))[1].item()))
+            solutions.append(Solution(film, flow.lost(grid, flow.case.times[frames])))
         return solutions
 
 
