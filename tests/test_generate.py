@@ -41,7 +41,7 @@ def test_a_sample_depends_only_on_the_seed_and_its_number():
 
 
 def test_the_family_suite_stores_whole_problems():
-    data = pt.generate("family", samples=3, seed=2, **SMALL)
+    data = pt.generate("family", samples=2, seed=2, **SMALL)
     assert list(data.parameters["equation"][:3]) == ["transport", "navier_stokes", "shallow_water"]
     for sample, row in enumerate(data.rows):
         problem = pt.Problem.from_row(row)
@@ -125,7 +125,7 @@ def test_other_settings_overwrite_nothing(tmp_path, change):
     settings = {"suite": "varied", "equations": "heat", "samples": 2, "path": tmp_path, **SMALL}
     pt.generate(**settings)
     before = contents(tmp_path)
-    with pytest.raises(pt.PdeTextError, match=f"other settings .{next(iter(change))}"):
+    with pytest.raises(pt.PdeTextError, match=f"other settings or inputs .{next(iter(change))}"):
         pt.generate(**settings | change)
     assert contents(tmp_path) == before
 

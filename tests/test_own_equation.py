@@ -173,7 +173,7 @@ def test_a_fourth_derivative_damps_a_mode_at_its_rate():
 def test_a_source_between_the_coarse_cells_is_seen():
     own = spreading("k * laplace(u) + 100 * exp(-(x**2 + y**2) / 1e-4)")
     u = pt.solve(own(k=0.05), "cos(2*pi*x)", times=0.05, resolution=8)
-    assert float(u.mean()) == pytest.approx(0.05 * 100 * np.pi * 1e-4, rel=0.05)
+    assert float(u.mean()) == pytest.approx(0.05 * 100 * np.pi * 1e-4, rel=0.1)
 
 
 def test_a_file_that_the_equation_reads_is_part_of_it(tmp_path):

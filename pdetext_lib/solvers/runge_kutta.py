@@ -12,7 +12,7 @@ import numpy as np
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.solvers.scheme import BlowUp, too_many_steps
 
-STEP_ERROR = 1e-5  # of each field's own range
+STEP_ERROR = 3e-6  # of each field's own range
 PROBES = 2000  # times at which the rate is looked at beforehand
 STOP_CHANGE = 0.25  # of the rate's whole change in time: a step stops before it has passed more
 LONGEST_STEP = 0.01  # of the whole time, where the rate may depend on it

@@ -18,7 +18,7 @@ from pdetext_lib.solvers import exponential
 from pdetext_lib.solvers.sampling import evaluated
 from pdetext_lib.solvers.scheme import ALL, Case, Field, Frames, Output, Scheme, Solution
 
-GRIDS = (32, 48, 64, 96, 128, 192, 256, 384, 512)
+GRIDS = (32, 48, 64, 96, 128, 192, 256, 384, 512, 768)
 SAMPLING = 625  # points a side for a function; no mode looks the same on these as on the grids or the output
 SMOOTH_SAMPLING = 256
 STEP_ERROR = 0.03  # of the spread, over the modes a side: a finer grid also takes finer steps
