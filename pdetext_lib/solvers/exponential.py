@@ -49,8 +49,9 @@ def integrate(
 ) -> Tensor:
     """`observe(states, samples)` at `times` (sample, time), as (sample, time, x, y).
 
-    `state` is (sample, mode, mode), and `rate` is that in float64, nowhere positive. `allowance(state)` is the norm of
-    the error that each sample may make in one step. If it `may_explode`, a growing state that stalls is a `BlowUp`.
+    `state` is (sample, mode, mode), and `rate` is that in float64, nowhere positive. `nonlinear` returns a new tensor.
+    `allowance(state)` is the norm of the error that each sample may make in one step. If it `may_explode`, a growing
+    state that stalls is a `BlowUp`.
     """
     now, end = np.zeros(len(state)), times[:, -1]
     step = end * FIRST_STEP
@@ -99,12 +100,13 @@ def weights_of(rate: Tensor, step: np.ndarray, like: Tensor) -> Weights:
 
 def _stages(state: Tensor, nonlinear: Callable[[Tensor], Tensor], half: Weights, whole: Weights) -> Forcing:
     at_start = nonlinear(state)
-    midway = half.decay * state + half.first * at_start
-    first_midway = nonlinear(midway)
-    second_midway = nonlinear(midway + 2 * half.second * (first_midway - at_start))
-    at_end = nonlinear(whole.decay * state + whole.first * at_start + 2 * whole.second * (second_midway - at_start))
-    curvature = 4 * (at_start - first_midway - second_midway + at_end)
-    return Forcing(at_start, at_end - at_start - curvature / 2, curvature)
+    midway = (half.decay * state).addcmul_(half.first, at_start)
+    first_gain = nonlinear(midway).sub_(at_start)
+    second_gain = nonlinear(midway.addcmul_(half.second, first_gain, value=2)).sub_(at_start)
+    end = (whole.decay * state).addcmul_(whole.first, at_start).addcmul_(whole.second, second_gain, value=2)
+    last_gain = nonlinear(end).sub_(at_start)
+    curvature = 4 * (last_gain - first_gain - second_gain)
+    return Forcing(at_start, last_gain.sub_(curvature, alpha=1 / 2), curvature)
 
 
 def _advanced(state: Tensor, forcing: Forcing, weights: Weights) -> Tensor:
@@ -125,9 +127,9 @@ def _between(
 
 
 def _growth(error: np.ndarray) -> np.ndarray:
-    """The factor for the next step. A small change is not worth new weights."""
-    factor = np.clip(0.9 * (np.nan_to_num(error, nan=np.inf) + 1e-9) ** (-1 / 3), 0.1, 3)
-    return np.where((error <= 1) & (factor < 1.15), 1, factor)
+    """The factor for the next step. It is gentle, lest a step near its limit of stability swing about that."""
+    factor = np.clip(0.85 * (np.nan_to_num(error, nan=np.inf) + 1e-9) ** -0.2, 0.1, 3)
+    return np.where((error <= 1) & (abs(factor - 1) < 0.07), 1, factor)  # a small change is not worth new weights
 
 
 def _check_progress(state: Tensor, start_size: np.ndarray, now: np.ndarray, to_come: np.ndarray, count: int) -> None:

@@ -167,15 +167,15 @@ def _nonlinear(batch: Batch) -> Tensor:
 
     def tendency(state: Tensor) -> Tensor:
         u = values_x.bmm(state).bmm(values_y.mT)
-        total = forcing
+        total = forcing.clone()
         if drifts:
-            total = total.baddbmm(drift_x, state).baddbmm_(state, drift_y.mT)
+            total.baddbmm_(drift_x, state).baddbmm_(state, drift_y.mT)
         if steepens:
             squared = u * u
-            total = total.baddbmm(steepen_x.bmm(squared), project_y.mT).baddbmm_(project_x.bmm(squared), steepen_y.mT)
+            total.baddbmm_(steepen_x.bmm(squared), project_y.mT).baddbmm_(project_x.bmm(squared), steepen_y.mT)
         if reacts:
             reaction = u * (growth * (u.abs() > noise) + u * (quadratic + u * cubic))
-            total = total.baddbmm(project_x.bmm(reaction), project_y.mT)
+            total.baddbmm_(project_x.bmm(reaction), project_y.mT)
         return total
 
     flat = project_x.sum(2)[:, :, None] * project_y.sum(2)[:, None, :]  # the amplitudes of u = 1

@@ -95,19 +95,23 @@ def _evolved(flows: list[Flow], times: np.ndarray, grid: int, output: Output) ->
     def tensor(values: np.ndarray) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.complex64)).to(output.device)
 
-    to_velocity = tensor((kx + 1j * ky) / np.maximum(k2, 1))
+    to_velocity = tensor(np.pad((kx + 1j * ky) / np.maximum(k2, 1), [(0, 0), (0, grid - len(k))]))
     to_advection = tensor(0.25j * (kx - 1j * ky) ** 2 / grid**2)
     forcing = tensor(np.array([_kept(flow.forcing, top) for flow in flows]))
     # Transforming modes −top..top as if they began at 0 only turns V by a phase, which puts those of V² here.
     kept = slice(top, 3 * top + 1)
+    # Each axis is transformed only where it holds modes. Rows a power of two apart would contend for the cache.
+    modes = forcing.new_zeros(len(flows), len(k), grid)
+    rows = forcing.new_zeros(len(flows), grid, grid + 8)[..., :grid]
 
     def tendency(w: Tensor) -> Tensor:
         """The state holds the modes with ky ≥ 0; the rest are their mirror images."""
-        modes = torch.cat([_mirrored(w[..., 1:]), w], 2).mul_(to_velocity)
-        velocity = ifft(ifft(modes, grid, norm="forward").mT, grid, norm="forward")
-        squared = fft(fft(velocity.mul_(velocity))[..., kept].mT)[..., kept]
-        half = squared * to_advection
-        return forcing - half[..., top:] - _mirrored(half[..., : top + 1])
+        modes[..., :top] = _mirrored(w[..., 1:])
+        modes[..., top : 2 * top + 1] = w
+        rows[:, : 2 * top + 1] = ifft(modes.mul_(to_velocity), norm="forward")
+        velocity = ifft(rows, dim=1, norm="forward")
+        half = fft(fft(velocity.mul_(velocity), dim=1)[:, kept])[..., kept] * to_advection
+        return (forcing - half[..., top:]).sub_(_mirrored(half[..., : top + 1]))
 
     nx, ny = output.resolution
     waves_x = tensor(np.exp(1j * np.outer(np.arange(nx) / nx, k)))
