@@ -50,7 +50,7 @@ def _scalar_suite(name: str, count: int, truth_grid: int) -> None:
     truths = as_generated(cases, truth_grid)
     works = []
     for case, truth in zip(cases, truths, strict=True):
-        grid, steps = _cheapest(case, partial(worst_error, truth=truth))
+        grid, steps = _cheapest(case, partial(worst_error, truth=truth), budget=3e8)
         works.append(peers.py_pde_stepper(case, grid, steps))
     _race(cases, truths, "py-pde's bare numba stepper", works)
     with tempfile.TemporaryDirectory() as folder:
@@ -58,11 +58,11 @@ def _scalar_suite(name: str, count: int, truth_grid: int) -> None:
         print(f"Storing one trajectory: {in_turn(partial(chunks.write, 0, truths[0]))[0]:.3g} s")
 
 
-def _cheapest(case: Case, error: Callable[[np.ndarray], float]) -> tuple[int, int]:
-    """py-pde's cheapest grid and steps a frame that are accurate; failing that, the dearest that is tried."""
+def _cheapest(case: Case, error: Callable[[np.ndarray], float], budget: float) -> tuple[int, int]:
+    """py-pde's cheapest accurate grid and steps a frame; failing that, the dearest within `budget` cell-steps."""
     choices = [(grid, factor * peers.stable_steps(case, grid)) for grid in PEER_GRIDS for factor in (1, 2, 4, 8, 16)]
     choices.sort(key=lambda choice: choice[0] ** 2 * choice[1])
-    affordable = [(grid, steps) for grid, steps in choices if grid**2 * steps * len(case.times) < 3e8] or choices[:1]
+    affordable = [(grid, steps) for grid, steps in choices if grid**2 * steps * len(case.times) < budget] or choices[:1]
     return next((choice for choice in affordable if error(peers.euler(case, *choice)) < ACCURACY), affordable[-1])
 
 
@@ -98,27 +98,31 @@ def shallow_water() -> None:
 
 def whole_problems() -> None:
     """New scalar problems of the suite `family`, from the call to the last frame."""
+    pt.solve(pt.Burgers(0.1, 1, 1))  # torch starts up
     ratios = []
     for drawn_case in drawn(TRANSPORT, 9):
         case = drawn_case.at(np.array([0, -1]))
         work = partial(pt.solve, case.problem, times=case.times)
-        start = time.process_time()
-        answer = work().to_numpy()[..., None]
-        ours = time.process_time() - start
-        truth = solve_cases([case], Output(), grid=160)[0].frames
-        grid, steps = _cheapest(case, partial(spread_error, truth=truth))
-        start = time.process_time()
-        stepper = peers.py_pde_stepper(case, grid, steps)
-        error = spread_error(stepper(), truth)
-        compiling = time.process_time() - start
-        stepping, numpy = cpu_seconds(stepper, partial(peers.py_pde_numpy, case, grid, steps), repeats=1)
+        answer, ours = _once(work)
+        truth = solve_cases([case], Output(), grid=128)[0].frames
+        grid, steps = _cheapest(case, partial(spread_error, truth=truth), budget=1e8)
+        stepper, building = _once(partial(peers.py_pde_stepper, case, grid, steps))
+        frames, first_run = _once(stepper)
+        compiling = building + first_run
+        stepping = _once(stepper)[1]
+        numpy = _once(partial(peers.py_pde_numpy, case, grid, steps))[1]
         ratios.append(np.array([compiling, stepping, numpy]) / ours)
         print(
-            f"ours {ours:.3g} s ({spread_error(answer, truth):.2%}); py-pde on {grid}² ({error:.2%}): "
+            f"ours {ours:.3g} s ({spread_error(answer.to_numpy()[..., None], truth):.2%}); py-pde on {grid}² ({spread_error(frames, truth):.2%}): "
             f"{compiling:.3g} s with compiling, {stepping:.3g} s without, {numpy:.3g} s with NumPy",
             flush=True,
         )
     print("Median ratios: {:.3g}x with compiling, {:.3g}x without, {:.3g}x NumPy".format(*np.median(ratios, 0)))
+
+
+def _once[T](work: Callable[[], T]) -> tuple[T, float]:
+    start = time.process_time()
+    return work(), time.process_time() - start
 
 
 def linear() -> None:
