@@ -112,8 +112,9 @@ def whole_problems() -> None:
         stepping = _once(stepper)[1]
         numpy = _once(partial(peers.py_pde_numpy, case, grid, steps))[1]
         ratios.append(np.array([compiling, stepping, numpy]) / ours)
+        our_error = spread_error(answer.to_numpy()[..., None], truth)
         print(
-            f"ours {ours:.3g} s ({spread_error(answer.to_numpy()[..., None], truth):.2%}); py-pde on {grid}² ({spread_error(frames, truth):.2%}): "
+            f"ours {ours:.3g} s ({our_error:.2%}); py-pde on {grid}² ({spread_error(frames, truth):.2%}): "
             f"{compiling:.3g} s with compiling, {stepping:.3g} s without, {numpy:.3g} s with NumPy",
             flush=True,
         )
