@@ -59,7 +59,7 @@ class Plan:
     def __call__(self, rows: list[int]) -> int:
         """Solve and store some rows of one equation."""
         family = self.families[rows[0] % len(self.families)]
-        benchmark = family is BUILT_IN.get(family.name)
+        benchmark = family == BUILT_IN.get(family.name)
         output = Output(self.chunks.shape[2:4], choose_device(self.device), smooth=benchmark)
         grid = self.settings["grid"] or (family.suite_grid if benchmark else None)
         try:

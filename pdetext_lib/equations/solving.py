@@ -64,8 +64,13 @@ def solve(
     cases = [
         Case(one, start_of(one, initial, seed), np.union1d(0, own)) for one, own in zip(problems, wanted, strict=True)
     ]
-    solutions = solve_cases(cases, Output(shape, choose_device(device), velocities), grid, backend)
-    results = [_labelled(*parts, velocities) for parts in zip(cases, solutions, wanted, strict=True)]
+    try:
+        solutions = solve_cases(cases, Output(shape, choose_device(device), velocities), grid, backend)
+        results = [_labelled(*parts, velocities) for parts in zip(cases, solutions, wanted, strict=True)]
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and "memory" not in str(error):  # torch has no class for it on a CPU
+            raise
+        raise PdeTextError("There is too little free memory. Ask for fewer times or a lower resolution.") from error
     return _stacked(results) if several else results[0]
 
 

@@ -24,7 +24,7 @@ MOST_NONLINEAR_MODES = 384
 MAX_PECLET = 4000  # a shock this sharp takes all of those modes
 STEP_ERROR = 0.2  # of the spread, over the number of modes a side: a finer grid also takes finer steps
 NOISE = 1e-6  # of the largest value, on the coarsest grid: less does not grow
-FRAME_VALUES = 2**22  # amplitudes held at once
+RUN_VALUES = 2**22
 
 
 class Scalar(Scheme):
@@ -55,14 +55,14 @@ class Scalar(Scheme):
         solutions = {}
         for method in {self._method(system) for system in systems}:
             members = [system for system in systems if self._method(system) == method]
-            for system, later in zip(
-                members, method(Batch(members, frames, self.output.device)).cpu().numpy(), strict=True
-            ):
-                solutions[system] = _solution(system, later, frames)
+            batch = Batch(members, frames, self.output.device)
+            method(batch)
+            for system, film in zip(members, batch.film.cpu().numpy(), strict=True):
+                solutions[system] = _solution(system, film[..., None], frames)
         return [solutions[system] for system in systems]
 
     @staticmethod
-    def _method(system: Galerkin) -> Callable[[Batch], Tensor]:
+    def _method(system: Galerkin) -> Callable[[Batch], None]:
         if system.problem.time == STEADY:
             return _steady
         if not system.problem.is_linear:
@@ -71,7 +71,7 @@ class Scalar(Scheme):
 
 
 class Batch:
-    """Several problems' matrices, stacked on the device."""
+    """Several problems' matrices, stacked on the device, and the `film` (sample, time, x, y) that is filled in."""
 
     def __init__(self, systems: list[Galerkin], frames: Frames, device: torch.device) -> None:
         self.systems = systems
@@ -83,6 +83,8 @@ class Batch:
         nx, ny = systems[0].inputs.resolution
         self.averages_x = self.stacked((system.x.modes.averages(nx) for system in systems), self.dtype)
         self.averages_y = self.stacked((system.y.modes.averages(ny) for system in systems), self.dtype)
+        self.film = self.averages_x.new_empty(len(systems), 1 + self.times.shape[1], nx, ny)
+        self.film[:, 0] = self.stacked(system.inputs.initial.averages[..., 0] for system in systems)
 
     def stacked(self, parts: Iterable[Any], dtype: torch.dtype = torch.float64) -> Tensor:
         return torch.from_numpy(np.array(list(parts))).to(self.device, dtype)
@@ -95,53 +97,45 @@ class Batch:
         along_y = self.stacked(np.diag(system.y.rates) + system.y.drift for system in self.systems)
         return along_x, along_y
 
-    def frames(self, states: Tensor) -> Tensor:
-        """From amplitudes (sample, time, mode, mode) to cell averages."""
+    def record(self, run: slice, states: Tensor) -> None:
+        """Put the amplitudes (sample, time, mode, mode) at `times[:, run]` into the film, as cell averages."""
         samples, times, modes, _ = states.shape
         along_x = self.averages_x.bmm(states.to(self.dtype).transpose(1, 2).reshape(samples, modes, -1))
         frames = along_x.view(samples, -1, modes).bmm(self.averages_y.mT)
-        return frames.unflatten(1, (-1, times)).transpose(1, 2)
+        self.film[:, 1:][:, run] = frames.unflatten(1, (-1, times)).transpose(1, 2)
 
-    def in_runs(self) -> list[np.ndarray]:
-        """The times, in runs short enough to hold all their amplitudes."""
-        length = max(1, FRAME_VALUES // self.state.numel())
-        return [self.times[:, start : start + length] for start in range(0, self.times.shape[1], length)]
+    def runs(self) -> list[slice]:
+        """The times, in runs short enough to work on at once."""
+        length = max(1, RUN_VALUES // max(self.state.numel(), self.film[:, 0].numel()))
+        return [slice(start, start + length) for start in range(0, self.times.shape[1], length)]
 
 
-def _diffused(batch: Batch) -> Tensor:
+def _diffused(batch: Batch) -> None:
     rate_x = batch.stacked(system.x.rates + system.reaction.linear for system in batch.systems)
     rate_y = batch.stacked(system.y.rates for system in batch.systems)
-    runs = (
-        linear.diagonal_solution(batch.state, rate_x, rate_y, batch.forcing, batch.stacked(times))
-        for times in batch.in_runs()
-    )
-    return _joined([batch.frames(states) for states in runs])
+    for run in batch.runs():
+        times = batch.stacked(batch.times[:, run])
+        batch.record(run, linear.diagonal_solution(batch.state, rate_x, rate_y, batch.forcing, times))
 
 
-def _advected(batch: Batch) -> Tensor:
+def _advected(batch: Batch) -> None:
     state = batch.state
     now = np.zeros(1)
-    frames = []
-    for times in batch.in_runs():
-        states = linear.general_solution(state, *batch.operators(), batch.forcing, times - now)
-        state, now = states[:, -1], times[:, -1:]
-        frames.append(batch.frames(states))
-    return _joined(frames)
+    for run in batch.runs():
+        states = linear.general_solution(state, *batch.operators(), batch.forcing, batch.times[:, run] - now)
+        batch.record(run, states)
+        state = states[:, -1]
+        now = batch.times[:, run][:, -1:]
 
 
-def _joined(runs: list[Tensor]) -> Tensor:
-    return runs[0] if len(runs) == 1 else torch.cat(runs, 1)
-
-
-def _steady(batch: Batch) -> Tensor:
-    """The state once its slowest mode has died away."""
+def _steady(batch: Batch) -> None:
     states = []
     for along_x, along_y, state, forcing in zip(*batch.operators(), batch.state, batch.forcing, strict=True):
         states.append(linear.steady_state(state, along_x, along_y, forcing))
-    return batch.frames(torch.stack(states)[:, None])
+    batch.record(slice(1), torch.stack(states)[:, None])
 
 
-def _nonlinear(batch: Batch) -> Tensor:
+def _nonlinear(batch: Batch) -> None:
     systems, dtype = batch.systems, batch.dtype
 
     def each(values: Iterable[float]) -> Tensor:
@@ -188,7 +182,7 @@ def _nonlinear(batch: Batch) -> Tensor:
     start_mean = (start * flat).sum((1, 2), keepdim=True)
     least = 0.1 * spread(start) + 1e-11 * start_mean.abs().flatten() + 1e-30
     decay = [system.x.rates[:, None] + system.y.rates + min(system.reaction.linear, 0) for system in systems]
-    return exponential.integrate(
+    batch.film[:, 1:] = exponential.integrate(
         start,
         batch.stacked(decay),
         tendency,
@@ -198,9 +192,8 @@ def _nonlinear(batch: Batch) -> Tensor:
     )
 
 
-def _solution(system: Galerkin, later: np.ndarray, frames: Frames) -> Solution:
+def _solution(system: Galerkin, film: np.ndarray, frames: Frames) -> Solution:
     times = system.inputs.case.times[frames]
-    film = np.concatenate([system.inputs.initial.averages[None], later[..., None]], dtype=later.dtype)
     if not np.isfinite(film[-1]).all():
         raise BlowUp(times[np.isfinite(film).all((1, 2, 3)).argmin()])
     return Solution(film, system.lost(times))
