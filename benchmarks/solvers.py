@@ -14,8 +14,8 @@ from benchmarks.timing import ACCURACY, compare, in_turn, worst_error
 from pdetext_lib.data.store import Chunks
 from pdetext_lib.equations import BUILT_IN, family_of
 from pdetext_lib.equations.family import Family
-from pdetext_lib.equations.solving import first_frame, scheme_of, solve_cases
-from pdetext_lib.equations.whole_problems import TRANSPORT, WHOLE
+from pdetext_lib.equations.solving import first_frame, solve_cases
+from pdetext_lib.equations.whole_problems import FLOW, TRANSPORT
 from pdetext_lib.solvers.refinement import spread_error
 from pdetext_lib.solvers.scheme import Case, Output
 
@@ -147,16 +147,17 @@ def _settles(problem: pt.Problem) -> bool:
     )
 
 
+def _accuracy(family: Family, suite: str, count: int) -> None:
+    """The spread error of `solve`, at its worst frame, against a grid twice as fine as the finest that it chose."""
+    errors = []
+    for case in drawn(family, count, suite):
+        (solution,) = solve_cases([case], Output())
+        (finer,) = solve_cases([case], Output(), grid=2 * solution.grid)
+        errors.append(spread_error(solution.frames, finer.frames))
+    print(f"{suite}, {family.name}: median {np.median(errors):.3%}, worst of {count} {max(errors):.2%}", flush=True)
+
+
 def accuracy() -> None:
-    """The spread error of `solve`, at its worst frame, against a grid twice as fine as the one that it chose."""
-    draws: list[tuple[Family, str, int]] = [
-        (family, "family", 60 if family is TRANSPORT else 8) for family in WHOLE.values()
-    ]
-    draws += [(BUILT_IN[name], suite, 10) for name in ("heat", "burgers") for suite in ("paper", "varied")]
-    for family, suite, count in draws:
-        errors = []
-        for case in drawn(family, count, suite):
-            (solution,) = solve_cases([case], Output())
-            finer = scheme_of(case.problem)([case], Output()).solve([0], 2 * solution.grid)[0]
-            errors.append(spread_error(solution.frames, finer.frames))
-        print(f"{suite}, {family.name}: median {np.median(errors):.3%}, worst of {count} {max(errors):.2%}", flush=True)
+    _accuracy(TRANSPORT, "family", 60)
+    _accuracy(FLOW, "family", 8)
+    _accuracy(BUILT_IN["shallow_water"], "varied", 3)
