@@ -1,0 +1,169 @@
+"""Rewrite LaTeX, Unicode and spelled numbers in one plain notation, and remember where each character came from."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pdetext_lib.text.numbers import find_numbers
+from pdetext_lib.text.reader.units import match_unit
+
+type Span = tuple[int, int]
+type Replacement = str | Callable[[re.Match], str]
+
+GREEK = "alpha beta gamma delta epsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
+LETTERS = {name: unicodedata.lookup(f"greek small letter {name.replace('mbd', 'md')}") for name in GREEK.split()}
+COMMANDS = LETTERS | {"varepsilon": "ε", "varphi": "φ", "vartheta": "θ", "Omega": "Ω", "Gamma": "Γ", "Theta": "θ"}
+COMMANDS |= {"Delta": "Δ", "triangle": "Δ", "nabla": "∇", "partial": "∂", "times": "×", "cdot": "·", "circ": "°"}
+COMMANDS |= {"le": "≤", "leq": "≤", "leqslant": "≤", "ge": "≥", "geq": "≥", "geqslant": "≥", "lt": "<", "gt": ">"}
+COMMANDS |= {"in": "∈", "equiv": "=", "approx": "=", "infty": "∞", "to": "→", "rightarrow": "→", "setminus": " minus "}
+COMMANDS |= {"quad": " ", "qquad": " ", "lvert": "|", "rvert": "|", "vert": "|", "ell": "l", "Phi": "φ", "Psi": "ψ"}
+CHARACTERS = str.maketrans(
+    "−–‐‑‒﹣－＋⋅∙•∗✕∆△µϕϵϑº˚≡≈≃⩽⩾≦≧’‘“”\t\r\u00a0\u2009\u202f⁄÷ℓ", "-------+···*×ΔΔμφεθ°°===≤≥≤≥''\"\"     //l"
+)
+RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
+GROUP = r"\((?:[^()]|\([^()]{0,80}\)){1,80}\)"
+FIELD = r"(?:phi|psi|theta|omega|rho|[^\W\d_])"
+ORDER = r"(?:\^\{?([234])\}?)?"
+
+
+@dataclass(frozen=True)
+class Rewritten:
+    text: str
+    origins: list[Span]  # of each character
+
+    def origin(self, start: int, end: int) -> Span:
+        return self.origins[start][0], self.origins[end - 1][1]
+
+    def replaced(self, changes: list[tuple[int, int, str]]) -> Rewritten:
+        text, origins, position = "", [], 0
+        for start, end, new in changes:
+            text += self.text[position:start] + new
+            origins += self.origins[position:start] + [self.origin(start, end)] * len(new)
+            position = end
+        return Rewritten(text + self.text[position:], origins + self.origins[position:])
+
+    def substituted(self, pattern: re.Pattern, replacement: Replacement) -> Rewritten:
+        changes = []
+        for found in pattern.finditer(self.text):
+            new = found.expand(replacement) if isinstance(replacement, str) else replacement(found)
+            changes.append((found.start(), found.end(), new))
+        return self.replaced(changes) if changes else self
+
+
+def _derivative(order: str | None, of: str, along: str) -> str:
+    of = of.strip()
+    call = f" d_{'n' if along == 'ν' else along}{'' if order is None else along * (int(order) - 1)}"
+    return f"{call}({of})" if of else f"{call} "
+
+
+def _command(found: re.Match) -> str:
+    return COMMANDS.get(found[1], f" {found[1]} ")
+
+
+# In order. A derivative becomes a call such as d_x(u), and the Laplacian lap.
+REWRITES: list[tuple[re.Pattern, Replacement]] = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in list[tuple[str, Replacement]](
+        [
+            (r"[⁰¹²³⁴-⁹⁻⁺]+", lambda found: f"^{found[0].translate(RAISED)}"),
+            (r"[₀-₉ₐ-ₜᵧ]+", lambda found: f"_{unicodedata.normalize('NFKC', found[0]).replace('γ', 'y')}"),
+            (r"[℃℉\U0001d400-\U0001d7ff]", lambda found: unicodedata.normalize("NFKC", found[0])),
+            (r"<sup>(-?\d+)</sup>", r"^\1"),
+            (r"\\(?:begin|end)\{\w+\*?\}|\\(?:left|right|[bB]igg?[lr]?)\b\.?|\\displaystyle|\\!|\b(?:np|math)\.(?=\w)", ""),
+            (r"\\\\", " ; "),
+            (r"&(?= ?=)", ""),
+            (r"(?<=\w)\s*,?\s*&(?=\s*(?:\\text|[\d|xy]))", " , "),
+            (r"\\[,;: ]|(?<=[\w}$])~", " "),
+            (r"\\(?:mathbf|boldsymbol|vec|bm) ?\{?x\}?, ?0\)|(?:\\cdot|·) ?, ?0\)", "x,y,0)"),
+            (r"\\mathbb ?\{?T\}?(?:\^\{?2\}?)?", "torus"),
+            (r"\\(?:math\w+|text\w*|operatorname|boldsymbol|bm|vec|hat|si|unit|mbox) ?\{((?:[^{}]|\{[^{}]*\})*)\}", r"\1"),
+            (r"\\(?:mathbf|mathrm|mathbb|boldsymbol|vec|hat|rm|bf)\b ?", ""),
+            (r"\\[dt]?frac ?(\d) ?(\d)", r"(\1/\2)"),
+            (r"\\[dt]?frac", "⌿"),
+            (r"\\([A-Za-z]+)", _command),
+            (r"\\([{}%|])", r"\1"),
+            (r"\\[()\[\]]|[$`]+|(?<!\S)\*\*(?=[A-Za-z])|(?<=[a-z:])\*\*(?=:| [=A-Za-z])", " "),
+            (r"\^\{?°\}? ?", "°"),
+            (r"(?<=[A-Za-z])--(?=[A-Z])", "-"),
+            (r"(?<!\S)--(?=[A-Za-z])", "; "),
+            (r":=|==|~=", "="),
+            (r"<=", "≤"),
+            (r">=", "≥"),
+            (r"[-=]>", "→"),
+            (r"<(-?[\d.]+, ?-?[\d.]+)>", r"(\1)"),
+            (r"∂ ?(?:Ω|D\b(?!/))|Γ", " boundary "),
+            (rf"⌿ ?\{{ ?[∂d]{ORDER} ?([^{{}}]{{0,20}})\}} ?\{{ ?[∂d] ?([xyztnν])(?:\^\{{?\d\}}?)? ?\}}", lambda m: _derivative(*m.groups())),
+            (rf"(?:∂|\bd){ORDER} ?({FIELD}?|{GROUP}) ?/ ?[∂d] ?([xyztnν])(?:\^\d|(?![a-z]))", lambda m: _derivative(*m.groups())),
+            (rf"\bd(2)({FIELD})/d([xyzt])2", lambda m: _derivative(*m.groups())),
+            (r"\bd([uTcC])d([xytn])\b", r"d_\2(\1)"),
+            (r"∂_?\{?([xyztn])\}?\^\{?2\}?|∂\^2_\{?([xyztn])\}?", lambda m: _derivative("2", "", m[1] or m[2])),
+            (r"∂_(?:\{([xyztnν]+)\}|(xx|yy|tt|[xyztnν]))|∂([xytn])\b|\bd_?d?([xyt])(?=\()", lambda m: _derivative(None, "", m[m.lastindex or 0])),
+            (rf"({GROUP})_\{{?([xyt]+)\}}?", r" d_\2\1"),
+            (r"(?<=[^\W_]) ?\|_\{? ?boundary ?\}?", "_wall"),
+            (r"\|_\{? ?boundary ?\}?", ""),
+            (r" ?\|_[{(]([^{}()]{1,20})[})]", r"(\1)"),
+            (r"_\{ ?([\w∞]+)(?:, ?(\w+))? ?\}", lambda found: f"_{found[1]}{found[2] or ''}"),
+            (r"_?∞(?<=[\w]∞)", "_inf"),
+            (r"(?<![\w.])[1χ]_(?=[{\[(])", " indicator"),
+            (r"\(([^\W\d]) ?[·.*] ?(?:∇|grad)\)", r"\1·∇"),
+            (r"(?<=[^\W\d]) ?\. ?(?=∇|grad\b)|(?<=[\w)])\.(?=n\b)", "·"),
+            (r"Δ ?([xyt])\b", r"d\1"),
+            (r"(?:∇|nabla|\bdel) ?\^\{?2\}?|Δ(?!T ?=)", " lap "),
+            (r"∇ ?[·.]", " div "),
+            (r"∇ ?×", " curl "),
+            (r"∇", " grad "),
+            (r"√", " sqrt "),
+            (r"\(x, ?y\) ?(?:∈|in\b)(?= ?[\[(])|\bx(?:,| and) ?y (?:both |each )?in(?= ?[\[(])|\bx, ?y ?∈", "x_y ∈"),
+            (r"(?<=[<≤])\s*x, ?y(?= ?[<≤])|(?<![<≤] )\bx, ?y(?= ?[<≤>≥])", "x_y"),
+            (r"(?<=\b[xyt]) in(?= ?[\[(]-?[\d.πp])", " ∈"),
+            (r"(?<=\d )(?:divided by|over)(?= (?:pi\b|π))", "/"),
+            (r"(?<=\d )(?:times|multiplied by)(?= (?:\d|pi\b|π|sin|cos|exp))", "*"),
+            (r"\b(?:twice|double) (?=\d)", "2*"),
+            (r"\b(?:the )?square root of (?=\d)", "sqrt "),
+            (r"(?<=\d) squared\b", "^2"),
+            (r"(?i)\ban? (?=(?:second|minute|hour|day|week|month|year)\b(?![- ](?:[a-z]+(?:ian|ive)|order|spot|blob|bump|patch|disc|one)))(?<![\d] an )(?<![\d] a )(?<!\d of an )(?<!\d of a )", "1 "),
+        ]
+    )
+]
+
+
+def rewrite(text: str) -> Rewritten:
+    plain = Rewritten(text.translate(CHARACTERS), [(index, index + 1) for index in range(len(text))])
+    plain = plain.replaced(_spelled_numbers(plain.text))
+    for pattern, replacement in REWRITES:
+        plain = plain.substituted(pattern, replacement)
+    return plain
+
+
+def _spelled_numbers(text: str) -> list[tuple[int, int, str]]:
+    """Numbers in words, with commas or as percentages, as digits. The grammar takes care of all others."""
+    changes = []
+    for number in find_numbers(text):
+        written = text[number.start : number.end]
+        if not math.isfinite(number.value) or not re.search(r"[,'_%‰½⅓⅔¼¾⅕⅛⅒]|\d 000|(?<![\\a-z])[a-z]{3}", written, re.I):
+            continue
+        if "%" in written and re.match(r" [\w(]", text[number.end :]) and " %" in written:  # the remainder
+            continue
+        if re.match(r"-[a-z]", text[number.end :][:2]) and not match_unit(text, number.end):  # "half-life"
+            continue
+        if written.startswith("\\") or ("," in written and _comma_separates(text, number.start, number.end)):
+            continue
+        digits = repr(number.value).removesuffix(".0")
+        share = re.match(r" (?:of )?(?=\.?\d)", text[number.end :]) if abs(number.value) < 1 else None
+        if share and (share[0] != " " or written.lower() == "half"):  # "half of 0.008"
+            changes.append((number.start, number.end + share.end(), f"{digits}*"))
+        else:
+            changes.append((number.start, number.end, digits))
+    return changes
+
+
+def _comma_separates(text: str, start: int, end: int) -> bool:
+    """Inside brackets, "1,5" is two numbers, unless semicolons do the separating or it can only be one."""
+    before, written, after = text[max(0, start - 400) : start], text[start:end], text[end : end + 40]
+    if sum(map(before.count, "([")) <= sum(map(before.count, ")]")):
+        return bool(re.search(r"\d\.\d*,|,\d+\.", written))
+    if re.search(r",0\d|\{,\}|\\,", written) or re.match(r"[^()\[\]]*; ?-?\d", after) or re.search(r"\d; ?$", before):
+        return False
+    return not (re.search(r",\d{3}$", written) and re.match(r" [^\W\d]", after))

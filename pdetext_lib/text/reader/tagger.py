@@ -1,0 +1,148 @@
+"""The network that gives each piece of a text its role: the lower layers of a pretrained encoder, tuned, and an LSTM."""
+
+import ast
+import re
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from pdetext_lib.text.hub import load_network, load_tokenizer
+from pdetext_lib.text.reader.pieces import Kind, Piece
+from pdetext_lib.text.reader.roles import ROLES
+from pdetext_lib.text.reader.spelling import Speller
+from pdetext_lib.text.reader.trees import units_in
+from pdetext_lib.text.reader.units import dimension
+
+LAYERS = 3
+MEMORY = 128  # the LSTM's width in each direction
+MAX_TOKENS = 512  # the encoder's
+# The word that the encoder sees in place of a piece of mathematics.
+STAND_INS = dict.fromkeys(Kind, "7") | {
+    Kind.FORMULA: "function",
+    Kind.UNSTEADY: "function",
+    Kind.PAIR: "coordinates",
+    Kind.INTERVAL: "interval",
+    Kind.BOX: "rectangle",
+    Kind.SIZE: "dimensions",
+    Kind.SOLID: "cube",
+    Kind.REGION: "region",
+    Kind.RANGE_X: "region",
+    Kind.RANGE_Y: "region",
+    Kind.RANGE_T: "period",
+    Kind.LAW: "equation",
+    Kind.SLOPE: "condition",
+    Kind.EDGE: "condition",
+    Kind.IDENTITY: "definition",
+}
+# The dimensions that it can tell apart. Any other is taken for a concentration, which is also the first.
+UNITS = ("kg/m**3", "m", "s", "K", "1/s", "1/m", "m/s", "m**2/s", "m/s**2", "m**2", "K/m", "K/s", "W/m/K", "J/kg/K")
+UNITS += ("W/m**2", "W/m**2/K", "W/m**3", "Pa*s", "kg/m**2/s", "kg/m**3/s", "kg/m**4", "1/s**2", "W")  # type: ignore[assignment]
+ALIKE = {"mol/m**2/s": "kg/m**2/s", "mol/m**3/s": "kg/m**3/s", "mol/m**4": "kg/m**4", "J/m**3/K": "J/kg/K"}
+KINDS = list(Kind)
+FEATURES = 1 + len(KINDS) + len(UNITS) + 4
+NAME_PARTS = re.compile(r"[LlTtUuVvCcNnAa](?=[xy]$)|[tTxy](?=max|min|lim|end|init|final)|[A-Z]?[a-z]+|[A-Z]+|\d+|\S")
+
+
+class Tokens(NamedTuple):
+    ids: list[int]
+    features: list[list[int]]  # for each token
+    heads: list[int]  # the token that speaks for each piece
+
+
+class Tagger(nn.Module):
+    """`vocabulary` holds the words of the training text, against which typing errors are mended."""
+
+    def __init__(self, language_model: str, vocabulary: Sequence[str]) -> None:
+        super().__init__()
+        self.language_model, self.vocabulary = language_model, list(vocabulary)
+        encoder = load_network(language_model)
+        self.embeddings = encoder.embeddings
+        self.layers = encoder.encoder.layer[:LAYERS].requires_grad_()
+        width = encoder.config.hidden_size
+        self.features = nn.Embedding(FEATURES, width, padding_idx=0)
+        self.features.weight.data *= 0.2
+        self.memory = nn.LSTM(width, MEMORY, batch_first=True, bidirectional=True)
+        # A role's score is the sum of its own, its topic's and its part's, so rare roles learn from their kin.
+        names = sorted({*ROLES, *(part for role in ROLES for part in role.split("."))})
+        kin = [[name in (role, *role.split(".")) for role in ROLES] for name in names]
+        self.kin: Tensor
+        self.register_buffer("kin", torch.tensor(kin).float(), persistent=False)
+        self.output = nn.Linear(width + 2 * MEMORY, len(names) + 1)
+        self.eval()
+
+    def tuned(self) -> dict[str, Tensor]:
+        return {name: weight for name, weight in self.state_dict().items() if not name.startswith("embeddings.")}
+
+    def forward(self, batch: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
+        """For every piece of every text, in order: the scores of its roles, and of its opening a statement."""
+        ids = nn.utils.rnn.pad_sequence([torch.tensor(tokens.ids) for tokens in batch], batch_first=True)
+        features = nn.utils.rnn.pad_sequence([torch.tensor(tokens.features) for tokens in batch], batch_first=True)
+        hidden = self.embeddings(input_ids=ids) + self.features(features).sum(2)
+        for layer in self.layers:
+            hidden = layer(hidden)  # unmasked: a batch holds texts of nearly one length
+        hidden = torch.cat([hidden, self.memory(hidden)[0]], -1)
+        scores = self.output(torch.cat([row[tokens.heads] for row, tokens in zip(hidden, batch, strict=True)]))
+        return (scores[:, 1:] @ self.kin).float(), scores[:, 0].float()
+
+    def tokenize(self, pieces: Sequence[Piece]) -> Tokens:
+        tokenizer = load_tokenizer(self.language_model)
+        tokens = Tokens([tokenizer.cls_token_id], [[0, 0, 0]], [])
+        for piece in pieces:
+            words = self._words(piece.name if piece.kind != Kind.REFERENCE else piece.text)
+            shown = _shown(piece)
+            if piece.kind == Kind.WORD or shown != STAND_INS[piece.kind] and not shown.isdigit():
+                last = self._words(shown)
+            else:
+                last = _ids(self.language_model, shown)
+            capital = FEATURES - 1 if re.fullmatch(r"[A-Z](?:_.*|[xy])?", piece.name or piece.text) else 0
+            named = [*words, *_ids(self.language_model, "=")] if piece.name else words
+            tokens.ids.extend([*named, *last])
+            tokens.features.extend([[0, 0, capital]] * len(named) + [_features(piece, capital)] * len(last))
+            tokens.heads.append(len(tokens.ids) - len(last))
+        tokens.ids.append(tokenizer.sep_token_id)
+        tokens.features.append([0, 0, 0])
+        return tokens
+
+    @cached_property
+    def speller(self) -> Speller:
+        return Speller(self.vocabulary, load_tokenizer(self.language_model).get_vocab())
+
+    def _words(self, text: str) -> list[int]:
+        parts = [text] if text.isalpha() and len(text) > 6 and text[1:].islower() else NAME_PARTS.findall(text.replace("_", " "))
+        parts = parts if text.isascii() else text.split("_")
+        mended = " ".join(self.speller.mended(part.lower()) for part in parts)
+        return _ids(self.language_model, mended or ";") if text else []
+
+
+@cache
+def _ids(language_model: str, words: str) -> list[int]:
+    tokenizer: Any = load_tokenizer(language_model)
+    return tokenizer(words, add_special_tokens=False)["input_ids"][:6] or [tokenizer.unk_token_id]
+
+
+def _shown(piece: Piece) -> str:
+    if piece.kind == Kind.WORD:
+        return piece.text
+    if piece.kind == Kind.NUMBER and piece.text.lower() in ("zero", "one", "two", "three", "four", "six", "half"):
+        return piece.text
+    constants = [node.value for node in ast.walk(piece.tree) if isinstance(node, ast.Constant)]
+    if piece.kind == Kind.NUMBER and [value for value in constants if not isinstance(value, str)] == [0]:
+        return "0"
+    return STAND_INS[piece.kind]
+
+
+def _features(piece: Piece, capital: int) -> list[int]:
+    if piece.kind == Kind.WORD:
+        return [0, 0, capital]
+    units = units_in(piece.tree) if piece.kind not in (Kind.LAW, Kind.SLOPE, Kind.EDGE) else []
+    unit = 1 + len(KINDS) + _dimensions().get(dimension(units[0]), 0) if units else 0
+    whole = isinstance(piece.tree, ast.Constant) and piece.tree.value in range(2, 10_000)
+    return [1 + KINDS.index(piece.kind), unit, FEATURES - 2 if piece.used else FEATURES - 3 if whole else 0]
+
+
+@cache
+def _dimensions() -> dict[Any, int]:
+    return {dimension(unit): UNITS.index(ALIKE.get(unit, unit)) for unit in (*UNITS, *ALIKE)}
