@@ -20,7 +20,7 @@ SPELLED = "|".join(LETTERS)
 LEXEME = re.compile(
     r"(?P<WORD>\d(?:-?[dD]|st|nd|rd|th)\b(?![-+]\d|/)|\b(?:[ie]\.[eg]\.|w/o?|\w+'\w+)(?!\w)|\.\.+|(?<=[A-Za-z]{2})(?<!pi)(?<!_..)-(?=[A-Za-z]{2}|[xy]\b)"
     r"|(?<=[^\W\d])-(?=(?!sin|cos|exp|tanh|sqrt|lap|div|" + SPELLED + r")[a-z]{3}))"
-    r"|(?P<NUMBER>\[\?\?\]|(?P<mantissa>\d+(?:\.\d+|\.(?=[eE][-+]?\d))?|(?<![\w.])\.\d+)"
+    r"|(?P<NUMBER>(?P<mantissa>\d+(?:\.\d+|\.(?=[eE][-+]?\d))?|(?<![\w.])\.\d+)"
     r"(?:[eEdD](?P<exponent>[-+]?\d+)| *[x×*·] *10 ?(?:\^|\*\*(?! )) ?(?:[{(] ?(?P<braced>[-+]?\d+) ?[})]|(?P<bare>[-+]?\d+)))?)"
     rf"|(?P<NAME>(?<=[\dπ\])])[xX](?=[\d\[(])|(?<=\dpi)x(?=\d)|[{GREEK_LETTERS}](?:_[^\W_]+|\d+|[xy]\b(?<!π.))?|[^\W\d_{GREEK_LETTERS}](?:[^\W{GREEK_LETTERS}]|(?<=_).)*)"
     r"|(?P<POWER>\^|\*\*)|(?P<SIGN>[-+])|(?P<TIMES>[*·×/]|(?<= )%(?= ))|(?P<RELATION>[=<>≤≥∈])"

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pdetext_lib.text.numbers import find_numbers
+from pdetext_lib.text.numbers import BLANK, find_numbers
 from pdetext_lib.text.reader.units import match_unit
 
 type Span = tuple[int, int]
@@ -131,10 +131,17 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
 
 def rewrite(text: str) -> Rewritten:
     plain = Rewritten(text.translate(CHARACTERS), [(index, index + 1) for index in range(len(text))])
+    blanks = enumerate(re.finditer(re.escape(BLANK), plain.text))
+    plain = plain.replaced([(*found.span(), repr(blank_value(index))) for index, found in blanks])
     plain = plain.replaced(_spelled_numbers(plain.text))
     for pattern, replacement in REWRITES:
         plain = plain.substituted(pattern, replacement)
     return plain
+
+
+def blank_value(index: int) -> float:
+    """The number that stands in for a blank: a plausible value that nobody would type."""
+    return float(f"0.00{31415926 + index}7")
 
 
 def _spelled_numbers(text: str) -> list[tuple[int, int, str]]:

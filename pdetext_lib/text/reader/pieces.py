@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass, replace
 from enum import StrEnum, auto
+from functools import cached_property
 
 from pdetext_lib.text.reader.lexemes import Lexeme, runs
 from pdetext_lib.text.reader.notation import Rewritten, Span, rewrite
@@ -52,6 +53,13 @@ class Piece:
     name: str = ""
     used: bool = False  # its name stands in another formula
 
+    @cached_property
+    def names(self) -> set[str]:
+        return set() if self.kind == Kind.WORD else names_in(self.tree)
+
+    def holding(self, tree: ast.expr) -> Piece:
+        return replace(self, tree=tree)
+
 
 def cut(text: str) -> list[Piece]:
     plain = rewrite(text)
@@ -78,6 +86,13 @@ def places(tree: ast.expr) -> list[tuple[str, ast.expr]]:
             elif not names_in(argument) & {"x", "y", "z", "t", "u", "T"}:
                 fixed.append((axis, argument))
     return fixed
+
+
+def fields_in(tree: ast.expr) -> list[str]:
+    """The symbols that are differentiated: first in time, then twice in space, then once."""
+    text = ast.unparse(tree)
+    patterns = (r"\b([^\W_]+)_t+\b|d_t+\((\w+)|\b([uTcCw])t\b", r"\b([^\W_]+)_(?:xx|yy)\b|(?:lap|d_xx)\((\w+)", r"(?:d_[xyn]|grad)\((\w+)|\b([^\W_d]|theta|phi)_[xyn]\b")
+    return list(dict.fromkeys(found[found.lastindex or 0] for pattern in patterns for found in re.finditer(pattern, text)))
 
 
 def _pieces(run: list[Lexeme], following: list[Lexeme], plain: Rewritten, text: str) -> list[Piece]:
@@ -271,7 +286,10 @@ DURATIONS = {("hour", "minute"), ("minute", "second"), ("day", "hour")}
 def _linked(pieces: list[Piece]) -> list[Piece]:
     """Mark the definitions that formulas use, and the lone symbols that stand for a defined value."""
     defined = Counter(piece.name for piece in pieces if piece.name)
-    used = set().union(*(names_in(piece.tree) - {piece.name} for piece in pieces)) - COORDINATES - {"t"}
+    used = set().union(*(piece.names - {piece.name} for piece in pieces)) - COORDINATES - {"t"}
+    fields = [field for piece in pieces if piece.kind in (Kind.LAW, Kind.SLOPE) for field in fields_in(piece.tree)[:1]]
+    is_flow = not fields or fields[0] in ("omega", "w", "zeta", "h")
+    used -= {*fields, "psi", *(("u", "v", "omega") if is_flow else ())}
     linked = []
     for piece in pieces:
         if piece.kind == Kind.WORD and defined[piece.text] == 1 and REFERENCE.fullmatch(piece.text):

@@ -59,6 +59,7 @@ class Tagger(nn.Module):
         super().__init__()
         self.language_model, self.vocabulary = language_model, list(vocabulary)
         encoder = load_network(language_model)
+        encoder.set_attn_implementation("eager")  # on a CPU, the fused kernel is the slower for short texts
         self.embeddings = encoder.embeddings
         self.layers = encoder.encoder.layer[:LAYERS].requires_grad_()
         width = encoder.config.hidden_size
@@ -110,6 +111,7 @@ class Tagger(nn.Module):
     def speller(self) -> Speller:
         return Speller(self.vocabulary, load_tokenizer(self.language_model).get_vocab())
 
+    @cache  # noqa: B019 (a process holds one tagger)
     def _words(self, text: str) -> list[int]:
         parts = [text] if text.isalpha() and len(text) > 6 and text[1:].islower() else NAME_PARTS.findall(text.replace("_", " "))
         parts = parts if text.isascii() else text.split("_")

@@ -2,8 +2,8 @@
 
 import random
 import re
+import statistics
 from collections import Counter
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import torch
@@ -17,8 +17,10 @@ from pdetext_lib.text.reader.grammar import rules
 from pdetext_lib.text.reader.roles import ROLES, STATEMENTS
 from pdetext_lib.text.reader.tagger import MAX_TOKENS, Tagger, Tokens
 
-BATCH_TOKENS = 800
+BATCH_TOKENS = 600
 POOL = 1500  # texts that are written at a time, and sorted by length
+REVIEWED = 300  # of those, the worst read are seen again with the next
+WARM_UP, COOL_DOWN = 0.02, 0.7  # as shares of the run
 COMMON_WORDS = 14_000  # of the encoder's vocabulary, as filler
 ENCODER_RATE, HEAD_RATE = 4e-4, 3e-3
 
@@ -38,47 +40,56 @@ def train_tagger(language_model: str, texts: int, seed: int, progress: bool = Fa
         head = [*tagger.features.parameters(), *tagger.memory.parameters(), *tagger.output.parameters()]
         groups = [{"params": tagger.layers.parameters()}, {"params": head}]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
-        done, recent = 0, 1.0
-        for batch in _batches(tagger, texts, random.Random(seed)):
-            done += len(batch)
-            share = min(done / (0.03 * texts), 1, (1.01 - done / texts) / 0.7)
-            for group, rate in zip(optimizer.param_groups, (ENCODER_RATE, HEAD_RATE), strict=True):
-                group["lr"] = rate * share
-            loss = _loss(tagger, batch)
-            optimizer.zero_grad()
-            loss.backward()
-            torch.nn.utils.clip_grad_norm_([*tagger.layers.parameters(), *head], 1.0)
-            optimizer.step()
-            recent += 0.02 * (loss.item() - recent)
-            bar.set_postfix(loss=recent, refresh=False)
-            bar.update(len(batch))
+        rng = random.Random(seed)
+        hardest: list[Lesson] = []
+        for start in range(0, texts, POOL):
+            count = min(POOL, texts - start)
+            batches = _batches(hardest + _lessons(tagger, count, rng), rng)
+            marked: list[tuple[float, Lesson]] = []
+            for step, batch in enumerate(batches, start=1):
+                done = (start + count * step / len(batches)) / texts
+                for group, rate in zip(optimizer.param_groups, (ENCODER_RATE, HEAD_RATE), strict=True):
+                    group["lr"] = rate * min(done / WARM_UP, 1, (1.01 - done) / COOL_DOWN)
+                losses = _losses(tagger, batch)
+                optimizer.zero_grad()
+                losses.mean().backward()
+                torch.nn.utils.clip_grad_norm_([*tagger.layers.parameters(), *head], 1.0)
+                optimizer.step()
+                by_text = losses.detach().split([len(lesson.example.roles) for lesson in batch])
+                marked += [(each.mean().item(), lesson) for each, lesson in zip(by_text, batch, strict=True)]
+            marked.sort(key=lambda pair: -pair[0])
+            hardest = [lesson for _, lesson in marked[:REVIEWED]]
+            bar.set_postfix(loss=statistics.fmean(loss for loss, _ in marked), refresh=False)
+            bar.update(count)
     tagger.load_state_dict({name: weight.half() for name, weight in tagger.tuned().items()}, strict=False)
     return tagger  # rounded, so that saving changes nothing
 
 
-def _batches(tagger: Tagger, texts: int, rng: random.Random) -> Iterator[list[Lesson]]:
+def _lessons(tagger: Tagger, count: int, rng: random.Random) -> list[Lesson]:
     vocabulary = load_tokenizer(tagger.language_model).get_vocab()
     words = [word for word in sorted(vocabulary, key=vocabulary.get) if word.isascii() and word.isalpha()]
-    known = set(tagger.vocabulary)
-    filler = [word for word in words if len(word) > 3 and word not in known][:COMMON_WORDS]
-    for start in range(0, texts, POOL):
-        examples = [write_example(rng, filler) for _ in range(min(POOL, texts - start))]
-        lessons = [Lesson(example, tagger.tokenize(example.pieces)) for example in examples if example.pieces]
-        batches: list[list[Lesson]] = [[]]
-        for lesson in sorted(lessons, key=lambda lesson: len(lesson.tokens.ids)):
-            if len(batches[-1]) * len(lesson.tokens.ids) >= BATCH_TOKENS:
-                batches.append([])
-            if len(lesson.tokens.ids) <= MAX_TOKENS:
-                batches[-1].append(lesson)
-        yield from rng.sample(batches, len(batches))
+    filler = [word for word in words if len(word) > 3 and word not in tagger.speller.known][:COMMON_WORDS]
+    examples = [write_example(rng, filler) for _ in range(count)]
+    lessons = [Lesson(example, tagger.tokenize(example.pieces)) for example in examples if example.pieces]
+    return [lesson for lesson in lessons if len(lesson.tokens.ids) <= MAX_TOKENS]
 
 
-def _loss(tagger: Tagger, batch: list[Lesson]) -> torch.Tensor:
+def _batches(lessons: list[Lesson], rng: random.Random) -> list[list[Lesson]]:
+    batches: list[list[Lesson]] = [[]]
+    for lesson in sorted(lessons, key=lambda lesson: len(lesson.tokens.ids)):
+        if len(batches[-1]) * len(lesson.tokens.ids) >= BATCH_TOKENS:
+            batches.append([])
+        batches[-1].append(lesson)
+    return rng.sample(batches, len(batches))
+
+
+def _losses(tagger: Tagger, batch: list[Lesson]) -> torch.Tensor:
+    """For each piece of each text."""
     # bfloat16 is over twice as fast on CPUs that have it, and many times slower on the rest.
     with torch.autocast("cpu", enabled=fast_dtype(torch.device("cpu")) == torch.bfloat16):
         role_scores, opening_scores = tagger([lesson.tokens for lesson in batch])
     roles = [role for lesson in batch for role in lesson.example.roles]
     opens = torch.tensor([float(flag) for lesson in batch for flag in lesson.example.opens])
     grouped = torch.tensor([float(role.partition(".")[0] in STATEMENTS) for role in roles])
-    mistakes = functional.cross_entropy(role_scores, torch.tensor([ROLES.index(role) for role in roles]))
-    return mistakes + functional.binary_cross_entropy_with_logits(opening_scores, opens, grouped)
+    mistakes = functional.cross_entropy(role_scores, torch.tensor(list(map(ROLES.index, roles))), reduction="none")
+    return mistakes + functional.binary_cross_entropy_with_logits(opening_scores, opens, grouped, reduction="none")

@@ -4,14 +4,12 @@ Beside arithmetic, a tree may hold `quantity(value, "unit")`, `u[0, y]` for u(0,
 """
 
 import ast
-import math
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import lark
 
-from pdetext_lib.text.numbers import BLANK
 from pdetext_lib.text.reader.lexemes import CALLS, OPERATORS, Lexeme
 from pdetext_lib.text.reader.notation import LETTERS
 
@@ -92,7 +90,7 @@ def _mark[T: ast.expr](node: T, **marks: Any) -> T:
 @lark.v_args(inline=True)
 class _Builder(lark.Transformer):
     def number(self, token: lark.Token) -> ast.expr:
-        return _mark(ast.Constant(math.nan if token == BLANK else float(token)), spaced=token.column)
+        return _mark(ast.Constant(float(token)), spaced=token.column)
 
     def name(self, token: lark.Token) -> ast.expr:
         function = token.type == "FUNCTION"

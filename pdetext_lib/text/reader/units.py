@@ -145,3 +145,39 @@ def convert(value: float, unit: str, to: str) -> float:
 def tidy(value: float) -> float:
     """Without the rounding noise of a conversion."""
     return float(f"{value:.14g}")
+
+
+OF_LENGTH = ((("[length]", 1),), (("[length]", -1),), (("[length]", 2),), (("[length]", -2),))
+
+
+def alike(unit: str, other: str) -> bool:
+    return dimension(unit) == dimension(other)
+
+
+def atoms(unit: str, like: str) -> list[str]:
+    """The lengths, or the times, that a unit is made of. A concentration or a material datum has none that count."""
+    names = re.findall(r"[A-Za-z]+", unit)
+    if dict(dimension(unit)).keys() - {"[length]", "[time]"} or dimension(unit) in OF_LENGTH[3:]:
+        return []
+    return [name for name in names if alike(name, like)]
+
+
+def is_amount(unit: str) -> bool:
+    """Whether it is a temperature or a concentration."""
+    powers = dict(dimension(unit))
+    per_volume = powers.pop("[length]", 0) in (-2, -3) and powers.keys() <= {"[mass]", "[substance]"}
+    return bool(unit) and (per_volume or unit in ("ppm", "ppb", "degree", *TEMPERATURES) or "becquerel" in unit)
+
+
+def field_unit(unit: str, is_level: bool) -> str:
+    """The field's unit, from that of a level or else of a rate or a gradient; nothing if it cannot be one."""
+    if not is_level:
+        unit = unit.rpartition(" * ")[0]
+        return unit if unit and (is_amount(unit) or alike(unit, "kelvin")) else ""
+    if is_amount(unit) or alike(unit, "pascal") or alike(unit, "volt") or not dimension(unit):
+        return unit
+    return next((base for base in ("meter", "meter / second", "1 / second") if alike(unit, base)), "")
+
+
+def written(unit: str) -> str:
+    return f"{_unit(unit):~P}"

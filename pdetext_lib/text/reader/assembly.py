@@ -1,0 +1,210 @@
+"""Put a problem together from the mentions of a text, and see that each of them was used."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.formulas import Formula, Quantity, written
+from pdetext_lib.problems.problem import DEFAULTS, STEADY, Problem
+from pdetext_lib.problems.rectangles import Rectangle
+from pdetext_lib.problems.terms import TERMS, DiagonalForcing, Term
+from pdetext_lib.text.reader import laws
+from pdetext_lib.text.reader.boundaries import Boundaries
+from pdetext_lib.text.reader.extent import read_domain, read_time
+from pdetext_lib.text.reader.material import read_material
+from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Outside, contradiction, missing, outside, unclear
+from pdetext_lib.text.reader.reading import Reading
+from pdetext_lib.text.reader.states import States
+from pdetext_lib.text.reader.trees import units_in
+from pdetext_lib.text.reader.values import Values
+
+WHOLE = ("x0", "x1", "y0", "y1", "initial", "duration", STEADY)  # a row's columns that are not among a reading's values
+TYPICAL = {  # of the benchmark's ranges, for a coefficient that is low, not described, or high
+    "diffusivity": (0.002, 0.005, 0.009),
+    "viscosity": (3e-8, 1e-6, 1e-5),
+    "gravity": (0.65, 1.0, 1.35),
+    "advection_x": (0.15, 1.0, 1.0),
+    "advection_y": (0.15, 1.0, 1.0),
+    "forcing_amplitude": (0.002, 0.0, 0.05),
+}
+SUBJECTS = {"diffus|visc|conduct|spread|inviscid": ("diffusivity", "viscosity"), "forc|driv|stir": ("forcing_amplitude",)}
+SUBJECTS |= {"advect|convect": ("advection_x", "advection_y"), "gravit": ("gravity",)}
+EARTH_GRAVITY = 9.81
+
+
+def assemble(account: Account) -> Reading:
+    values = Values(account)
+    equation = laws.which_equation(account)
+    stated_domain = read_domain(account, values)
+    domain = stated_domain or DEFAULTS.get(equation, DEFAULTS["heat"]).domain
+    time = read_time(account, values)
+    if equation == "scalar" and (laws.is_steady(account) or account.find("law.poisson")):
+        if time not in (None, STEADY):
+            contradiction("whether the field changes", account.find("law.written", "law.poisson")[0], account.find("time.end")[0])
+        time = STEADY
+    has_units = any(units_in(piece.tree) for piece in account.pieces)
+    sketch = not (stated_domain and time) and not has_units
+    material = read_material(account, values, steady=time == STEADY)
+
+    found = laws.Coefficients()
+    laws.read_written(account, values, equation, found, material.diffusivity)
+    if material.mention and material.diffusivity is not None and equation != "shallow_water":
+        found.claim(account.quoted(material.mention), diffusivity=material.diffusivity)
+    for mention in account.take("without.diffusion"):
+        found.claim(mention, **({} if equation == "shallow_water" else {"diffusivity": 0.0}))
+    if isinstance(diffusivity := found["diffusivity"], float):
+        material.diffusivity = diffusivity
+
+    gaps = {}
+    states = States(account, values, material, domain, sketch, equation)
+    try:
+        initial = states.read("initial")
+    except Missing as gap:
+        initial, gaps["initial"] = None, str(gap)
+    if equation == "shallow_water":
+        row = _water(account, values, found)
+    elif equation == "navier_stokes":
+        row = _flow(account, values, found, states)
+    else:
+        row = _scalar(account, values, found, states, steady=time == STEADY)
+    velocity = float(row.get("velocity_x") or 0), float(row.get("velocity_y") or 0)  # type: ignore[arg-type]
+    walls = Boundaries(account, values, material, domain, velocity, initial, equation == "shallow_water").read()
+
+    unstated = [name for name, value in row.items() if value is None]
+    hints = read_hints(account, unstated)
+    for name in unstated:
+        row[name] = TYPICAL[name][{"low": 0, "high": 2}.get(hints.get(name, ""), 1)]
+        if name == "gravity" and has_units:
+            row[name] = EARTH_GRAVITY
+        elif name == "diffusivity" and time == STEADY and len(row) == 1:
+            row[name] = 1.0
+        elif not sketch and name in ("diffusivity", "viscosity", "gravity"):
+            gaps[name] = f"Missing: the text does not give the {name}. Add it."
+        account.assumed[name] = written(row[name])  # type: ignore[arg-type]
+    check_all_used(account, f"the {equation.replace('_', ' ')} problem that the rest describes")
+    terms: list[Term] = [kind(**{name: row[name] for name in kind.columns()}) for kind in TERMS if kind.columns()[0] in row]
+    try:
+        problem = Problem(terms, walls, domain, initial, time)
+    except PdeTextError as error:
+        cause = account.find("time.steady") if time == STEADY else account.find("wall", "domain")
+        raise Outside(f"Outside the family: {account.quoted(cause[0]) if cause else 'the text'}. {error}") from error
+    if walls is None and equation == "scalar":
+        unstated += ["boundary", "boundary_value"]
+    elif "boundary_value" in account.assumed:
+        unstated.append("boundary_value")
+    return replace(reading_of(account, problem, unstated), hints=hints, gaps=gaps)
+
+
+def reading_of(account: Account, problem: Problem, unstated: list[str]) -> Reading:
+    row = problem.to_row()
+    stated = {name: value for name, value in row.items() if name not in (*WHOLE, *unstated)}
+    defaults = {"boundary": row.get("boundary"), "domain": problem.domain.bounds, "initial": "the usual state", "time": problem.time}
+    for name, value in defaults.items():
+        if name not in account.spans and not (problem.time == STEADY and name in ("initial", "time")):
+            account.assumed.setdefault(name, str(value))
+    spans = {name: span for name, span in account.spans.items() if name in (*stated, "domain", "initial", "time")}
+    spans = dict.fromkeys(stated, account.spans["equation"]) | spans
+    ordered = sorted(unstated, key=lambda name: not name.startswith("boundary"))
+    return Reading(account.text, stated, spans, tuple(ordered), assumed=account.assumed, outline=problem)
+
+
+def check_all_used(account: Account, problem: str) -> None:
+    account.take("law.heat", "law.burgers", "law.navier_stokes", "law.shallow_water", "law.advection", "law.source", "law.poisson", "without", "hint")
+    for mention in account.mentions:
+        if mention in account.taken:
+            continue
+        if mention.role == SYMBOL:
+            unclear(account.quoted(mention), "No formula uses this symbol, so say what it is")
+        outside(account.quoted(mention), f"has no place in {problem}")
+
+
+def read_hints(account: Account, unstated: list[str]) -> dict[str, str]:
+    """Each of "weak" and "strong" belongs to the nearest word that names a coefficient."""
+    hints = {}
+    for mention in account.take("hint"):
+        middle = sum(mention.piece.span) / 2
+        places = [(abs(word.start() - middle), names) for words, names in SUBJECTS.items() for word in re.finditer(words, account.text, re.I)]
+        hints |= {name: mention.part for name in min(places, default=(0, ()))[1] if name in unstated}
+    return hints
+
+
+def _row(account: Account, found: laws.Coefficients, *names: str) -> dict[str, Quantity | None]:
+    for name in names:
+        account.cite(name, [replace(each, piece=each.piece) for each in found.mentions(name)[:1]])
+    return {name: found[name] for name in names}
+
+
+def _water(account: Account, values: Values, found: laws.Coefficients) -> dict[str, Quantity | None]:
+    for mention in account.find("material.diffusivity", "material.conductivity", "material.reynolds", "source", "initial.u", "initial.v"):
+        outside(account.quoted(mention), "has no place in frictionless shallow water that starts at rest")
+    for mention in account.take("material.gravity"):
+        found.claim(account.quoted(mention), gravity=values.number(mention))
+    return _row(account, found, "gravity")
+
+
+def _flow(account: Account, values: Values, found: laws.Coefficients, states: States) -> dict[str, Quantity | None]:
+    found.claims["viscosity"] = found.claims["diffusivity"]
+    for mention in account.find("source.amplitude"):
+        if not isinstance(value := values.quantity(mention), float):
+            found.claim(mention, source=value)
+        else:
+            found.claim(account.quoted(mention), forcing_amplitude=value)
+    if (forcing := states.read("source")) is not None:
+        mention = account.find("source")[0]
+        is_amplitude = isinstance(forcing, float) and "of the vorticity" not in account.before(mention, 30)
+        found.claim(account.quoted(mention), **{"forcing_amplitude" if is_amplitude else "source": forcing})
+    for value, mention in found.claims.pop("source", []):
+        amplitude = _diagonal(value, states.domain) if "of the vorticity" not in account.before(mention, 30) else None
+        found.claim(mention, **({"forcing": value} if amplitude is None else {"forcing_amplitude": amplitude}))
+    for mention in account.take("without.source"):
+        found.claim(mention, forcing_amplitude=0.0)
+    if found.mentions("forcing") and found.mentions("forcing_amplitude"):
+        contradiction("the forcing", *found.mentions("forcing_amplitude")[:1], found.mentions("forcing")[0])
+    if "source" in found.open and not found.mentions("forcing", "forcing_amplitude") and not states.sketch:
+        missing(found.open["source"], "the forcing")
+    return _row(account, found, "viscosity", "forcing" if found.mentions("forcing") else "forcing_amplitude")
+
+
+def _diagonal(forcing: Quantity, domain: Rectangle) -> float | None:
+    """The amplitude, if this is the benchmark's forcing."""
+    if not isinstance(forcing, Formula):
+        return None
+    x, y = domain.axes((7, 5), offset=0.3)
+    amplitude = float(f"{forcing(np.zeros(1), np.zeros(1)).item():.14g}")
+    same = np.isfinite(amplitude) and np.allclose(forcing(x[:, None], y), DiagonalForcing(amplitude).formula(domain.width)(x[:, None], y), rtol=1e-9, atol=0)
+    return amplitude if same else None
+
+
+def _scalar(account: Account, values: Values, found: laws.Coefficients, states: States, steady: bool) -> dict[str, Quantity | None]:
+    laws.read_flow(account, values, found)
+    laws.read_reaction(account, values, found)
+    for mention in account.find("initial.u", "initial.v", "initial.stream", "source.u", "source.v", "source.amplitude"):
+        outside(account.quoted(mention), "has no place in the problem of one scalar field")
+    if (source := states.read("source")) is not None:
+        found.claim(account.quoted(account.find("source")[0]), source=source)
+    if found["source"] and (denied := account.find("without.source")):
+        contradiction("the source", denied[0], found.mentions("source")[0])
+    names = ["diffusivity"]
+    is_burgers = account.find("law.burgers") or found.mentions("advection_x", "advection_y")
+    if found.mentions("velocity_x", "velocity_y"):
+        names += ["velocity_x", "velocity_y"]
+    elif (moving := account.find("law.advection")) and not is_burgers and not account.find("without.flow", "law.written"):
+        missing(account.quoted(moving[0]), "the velocity of the flow")
+    if is_burgers:
+        names += ["advection_x", "advection_y"]
+    if reacting := found.mentions(*laws.REACTION):
+        names += laws.REACTION
+        found.claim(reacting[0], **{name: 0.0 for name in laws.REACTION if not found.mentions(name)})
+    if found.mentions("source") and (found["source"] is not None or not account.find("without.source")):
+        names.append("source")
+    elif (supplied := account.find("law.source", "law.poisson")) and not account.find("without.source", "wall.flux", "law.written", "wall.value"):
+        missing(account.quoted(supplied[0]), "the source's strength")
+    if account.find("law.poisson") and not account.find("law.written") and found["diffusivity"] is None:
+        missing(account.find("law.poisson")[0], "the equation itself, whose sign differs between books")
+    row = _row(account, found, *names)
+    for name, value in row.items():
+        if value is None and name not in TYPICAL:
+            missing(found.mentions(name)[0], f"a value for its {name.replace('_', ' ')} term")
+    return row

@@ -1,0 +1,114 @@
+"""The rectangle and the time that a text states."""
+
+import ast
+import re
+from collections import defaultdict
+from typing import Literal
+
+from pdetext_lib.problems.problem import STEADY
+from pdetext_lib.problems.rectangles import Rectangle
+from pdetext_lib.text.reader.mentions import Account, Mention, agreed, contradiction, missing, outside, unclear
+from pdetext_lib.text.reader.pieces import Kind
+from pdetext_lib.text.reader.roles import LENGTH, OUTSIDE, TIME
+from pdetext_lib.text.reader.trees import call, split_unit, units_in
+from pdetext_lib.text.reader.values import Values
+
+RANGES = (Kind.REGION, Kind.RANGE_X, Kind.RANGE_Y, Kind.RANGE_T)
+SIZES = {"x": "width", "y": "height"}
+
+
+def read_domain(account: Account, values: Values) -> Rectangle | None:
+    mentions = account.take("domain")
+    claims: dict[str, list[tuple[float, Mention]]] = defaultdict(list)
+    for mention in mentions:
+        for name, value in _claims(mention, values).items():
+            claims[name].append((value, mention))
+    if not claims:
+        return None
+    stated = {name: agreed(f"the domain's {name}", each) for name, each in claims.items()}
+    spans = {}
+    for axis, size in SIZES.items():
+        low, high, length = stated.get(f"{axis}0"), stated.get(f"{axis}1"), stated.get(size)
+        if high is None and length is not None:
+            low = (-length / 2 if account.find("domain.centred") else 0.0) if low is None else low
+            high = low + length
+        if high is not None:
+            spans[axis] = low or 0.0, high
+            if length is not None and abs(high - (low or 0.0) - length) > 1e-6 * length:
+                contradiction(f"the domain's {size}", claims[size][0][1], claims[f"{axis}1"][0][1])
+    if len(spans) == 1 and re.search(r"\bsquare\b", account.text, re.I):
+        spans = dict.fromkeys(SIZES, *spans.values())
+    if len(spans) < 2:
+        missing(account.quoted(mentions[0]), "the rectangle's extent along both x and y")
+    account.cite("domain", mentions)
+    domain = Rectangle(*spans["x"], *spans["y"])
+    values.known |= {"Lx": domain.width, "L_x": domain.width, "Ly": domain.height, "L_y": domain.height}
+    values.known |= {"L": domain.width} if domain.width == domain.height else {}
+    return domain
+
+
+def _claims(mention: Mention, values: Values) -> dict[str, float]:
+    part, kind = mention.part, mention.piece.kind
+    if part in ("unit", "centred"):
+        return dict.fromkeys(SIZES.values(), 1.0) if part == "unit" else {}
+    if kind in RANGES:
+        return limits(mention, values)
+    numbers = values.numbers(mention)
+    if len(numbers) == 4:
+        return dict(zip(("x0", "x1", "y0", "y1"), numbers, strict=True))
+    if kind == Kind.SIZE or (part == "size" and numbers[0] > 0):
+        return {"width": numbers[0], "height": numbers[-1]}
+    if len(numbers) == 2 and part in ("x0", "x1"):  # a corner
+        return {part: numbers[0], f"y{part[1]}": numbers[1]}
+    if len(numbers) == 2:
+        axes = {"x": "x", "width": "x", "y": "y", "height": "y"}.get(mention.piece.name or part, part if part in SIZES else "xy")
+        return {f"{axis}{end}": number for axis in axes for end, number in enumerate(numbers)}
+    if part == "both":
+        return dict.fromkeys(SIZES.values(), numbers[0])
+    return {SIZES.get(part, part): numbers[0]}
+
+
+def limits(mention: Mention, values: Values) -> dict[str, float]:
+    """The x0, x1, y0 and y1, or t0 and t1, that an inequality sets."""
+    tree = mention.piece.tree
+    if not isinstance(tree, ast.Compare):
+        outside(mention, OUTSIDE["shape"])
+    sides = [tree.left, *tree.comparators]
+    if isinstance(tree.ops[0], ast.In):
+        ends = values.numbers(Mention(mention.role, mention.piece.holding(sides[1])), TIME if mention.topic == "time" else LENGTH)
+        axes = getattr(sides[0], "id", "").split("_")
+        return {f"{axis}{end}": ends[(2 * index + end) % len(ends)] for index, axis in enumerate(axes) for end in (0, 1)}
+    if isinstance(tree.ops[0], ast.Gt | ast.GtE):
+        sides.reverse()
+    unit = split_unit(sides[-1])[1]
+    for index, side in enumerate(sides):
+        name = ast.unparse(side)
+        if not re.fullmatch(r"x_y|[xyt]|abs\([xy]\)", name):
+            continue
+        found = {}
+        for end, bounds in enumerate((sides[:index][-1:], sides[index + 1 :][:1])):
+            for bound in bounds:
+                shared = call("quantity", bound, ast.Constant(unit)) if unit and not values.units_of(bound) else bound
+                value = values.number(mention, TIME if name == "t" else LENGTH, shared)
+                found |= {f"{axis}{end}": value for axis in re.findall("[xyt]", name)}
+        return found | ({f"{name[4]}0": -found[f"{name[4]}1"]} if name.startswith("abs") and index == 0 else {})
+    outside(mention, OUTSIDE["shape"])
+
+
+def read_time(account: Account, values: Values) -> float | Literal["steady"] | None:
+    claims: list[tuple[float | Literal["steady"], Mention]] = [(STEADY, each) for each in account.take("time.steady")]
+    for mention in account.take("time.start", "time.end"):
+        if mention.piece.kind == Kind.RANGE_T:
+            ends = limits(mention, values)
+            start, end = ends.get("t0", 0.0), ends.get("t1")
+        else:
+            *starts, last = values.numbers(mention)
+            is_start = mention.part == "start" and not starts
+            start, end = (last, None) if is_start else (sum(starts), last)
+        if start:
+            unclear(account.quoted(mention), "A problem starts at time 0, and is solved to one final time")
+        if end is not None:
+            claims.append((end, mention))
+    claims = [claim for claim in claims if claim[0] != 0] or claims  # "at t = 0" is the start, if there is an end
+    account.cite("time", [mention for _, mention in claims[:1]])
+    return agreed("the time", claims)

@@ -1,0 +1,178 @@
+"""What a text says, as mentions with roles, and the record of which of them have been used."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NoReturn
+
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.text.reader.notation import Span
+from pdetext_lib.text.reader.pieces import Kind, Piece
+from pdetext_lib.text.reader.roles import NONE, OUTSIDE, STATEMENTS, VALUES
+from pdetext_lib.text.reader.trees import names_in, units_in
+
+SYMBOL = "symbol.constant"
+WRITTEN = {Kind.LAW: "law.written", Kind.IDENTITY: "law.identity", Kind.EDGE: "wall.law", Kind.SLOPE: "wall.law"}
+WORD_VALUES = {"unit": 1.0, "earth": 9.81, "earth's": 9.81, "standard": 9.81}
+# A value that the tagger calls harmless must be a whole number, or stand near one of these.
+HARMLESS = re.compile(
+    r"\b(?:d[txy]|steps?|timestep|spacing|mesh|grid|resolution|cfl|courant|[ar]?tol\w*|error|accura\w+|every|intervals?|thick\w*"
+    r"|(?:out of|into) the (?:page|plane)|version|v\d|section|exercise|problem|example|question|fig\w*|table|chapter|eq|homework"
+    r"|learning|took|cells?|points?|nodes|elements|not|than|instead|was|frames?|limits?|colou?r\w*|contours?|periodic|probe|python)\b|_every",
+    re.I,
+)
+
+
+class Outside(PdeTextError):
+    """The text states a problem, but not one of the family."""
+
+
+class Missing(PdeTextError):
+    """The text leaves out something that cannot be assumed."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mention:
+    role: str
+    piece: Piece  # for a run of words, all of them
+    statement: int = 0
+
+    @property
+    def topic(self) -> str:
+        return self.role.partition(".")[0]
+
+    @property
+    def part(self) -> str:
+        return self.role.partition(".")[2]
+
+    def __str__(self) -> str:
+        text = " ".join(self.piece.text.split())
+        return f'"{text if len(text) < 90 else text[:80] + "..."}"'
+
+
+def outside(mention: Mention, reason: str) -> NoReturn:
+    raise Outside(f"Outside the family: {mention} {reason}.")
+
+
+def unclear(mention: Mention, advice: str = "Word it more plainly") -> NoReturn:
+    raise PdeTextError(f"Not understood: {mention}. {advice}.")
+
+
+def contradiction(what: str, first: Mention, second: Mention) -> NoReturn:
+    raise PdeTextError(f"Contradictory: {first} and {second} disagree on {what}. Keep one.")
+
+
+def missing(mention: Mention, what: str) -> NoReturn:
+    raise Missing(f"Missing: the text says {mention}, but does not give {what}. Add it.")
+
+
+def agreed[T](what: str, claims: Sequence[tuple[T, Mention]]) -> T | None:
+    """The value on which all claims agree, if there are any."""
+    for value, mention in claims[1:]:
+        first: Any = claims[0][0]
+        numbers = isinstance(value, float) and isinstance(first, float)
+        if not (math.isclose(value, first, rel_tol=1e-6) if numbers else value == first):  # type: ignore[arg-type]
+            contradiction(what, claims[0][1], mention)
+    return claims[0][0] if claims else None
+
+
+@dataclass
+class Account:
+    """The mentions of one text. Each must be taken by some part of the problem."""
+
+    text: str
+    pieces: Sequence[Piece]
+    mentions: list[Mention]
+    taken: set[Mention] = field(default_factory=set)
+    spans: dict[str, Span] = field(default_factory=dict)
+    assumed: dict[str, str] = field(default_factory=dict)
+
+    def find(self, *roles: str) -> list[Mention]:
+        """Those with one of these roles or topics."""
+        return [mention for mention in self.mentions if mention.role in roles or mention.topic in roles]
+
+    def take(self, *roles: str) -> list[Mention]:
+        found = self.find(*roles)
+        self.taken.update(found)
+        return found
+
+    def statements(self, *topics: str) -> list[list[Mention]]:
+        groups: dict[int, list[Mention]] = {}
+        for mention in self.take(*topics):
+            groups.setdefault(mention.statement, []).append(mention)
+        return list(groups.values())
+
+    def cite(self, name: str, mentions: Iterable[Mention]) -> None:
+        if spans := [mention.piece.span for mention in mentions]:
+            self.spans[name] = min(start for start, _ in spans), max(end for _, end in spans)
+
+    def before(self, mention: Mention, characters: int) -> str:
+        start = mention.piece.span[0]
+        return self.text[max(0, start - characters) : start]
+
+    def quoted(self, mention: Mention, words: int = 3) -> Mention:
+        """The mention with the words that lead up to it."""
+        lead = re.search(rf"(?:[^\s,.;:]+ +){{0,{words}}}$", self.before(mention, 60))
+        return replace(mention, piece=replace(mention.piece, text=(lead[0] if lead else "") + mention.piece.text))
+
+
+def account_of(text: str, pieces: Sequence[Piece], roles: Sequence[str], opens: Sequence[bool]) -> Account:
+    account = Account(text, pieces, [])
+    roles = [_checked(account, piece, role) for piece, role in zip(pieces, roles, strict=True)]
+    statements: dict[str, int] = {}
+    for index, (piece, role) in enumerate(zip(pieces, roles, strict=True)):
+        role = SYMBOL if _only_defines(piece, role, pieces, roles) else role
+        if role == NONE:
+            continue
+        topic = STATEMENTS.get(role.partition(".")[0], "")
+        last = account.mentions[-1] if account.mentions else None
+        adjoins = last and last.role == role and not text[last.piece.span[1] : piece.span[0]].strip(" -–")
+        if last and adjoins and role not in VALUES and piece.kind == last.piece.kind == Kind.WORD:
+            span = last.piece.span[0], piece.span[1]
+            account.mentions[-1] = replace(last, piece=Piece(text[slice(*span)], span))
+            continue
+        if opens[index] or topic not in statements or piece.kind == Kind.EDGE:
+            statements[topic] = index
+        account.mentions.append(Mention(role, replace(piece, text=text[slice(*piece.span)]), statements[topic]))
+    for mention in account.find("outside"):
+        outside(account.quoted(mention), OUTSIDE[mention.part])
+    return account
+
+
+def _checked(account: Account, piece: Piece, role: str) -> str:
+    """The role, once the piece's own form has had its say."""
+    mention = account.quoted(Mention(role, piece))
+    if role.startswith("outside"):
+        return role if piece.kind != Kind.LAW else WRITTEN[Kind.LAW]
+    if piece.kind == Kind.BROKEN:
+        unclear(Mention(role, piece), "Write the formula out in full, with explicit brackets and *")
+    if piece.kind == Kind.SOLID and role != NONE:
+        outside(mention, OUTSIDE["dimension"])
+    if piece.kind in WRITTEN and not (piece.kind == Kind.SLOPE and role.startswith("reaction")):
+        return WRITTEN[piece.kind]
+    if piece.kind == Kind.WORD:
+        return NONE if role in VALUES and piece.text.lower() not in WORD_VALUES else role
+    if role in VALUES or piece.used:
+        return role
+    start, end = piece.span
+    is_count = bool(re.fullmatch(r"[\d ×xX*by^²]+|[A-Za-z]+", piece.text.rpartition("=")[2].strip())) and not units_in(piece.tree)
+    if role != NONE and not (piece.text.isalpha() or piece.text.rpartition("=")[2].strip() in ("0", "0.0", "2", "3", "4") or role.endswith("other")):
+        unclear(mention, "Say what this value is")
+    if role == NONE and not is_count and piece.kind not in (Kind.REFERENCE, Kind.SYMBOLIC, Kind.RANGE_T):
+        if not HARMLESS.search(account.text[max(0, start - 30) : end + 16]):
+            unclear(mention, "Say what this value is, or leave it out")
+    return role
+
+
+def _only_defines(piece: Piece, role: str, pieces: Sequence[Piece], roles: Sequence[str]) -> bool:
+    """Whether "k = 2" does nothing but give a value to a symbol that stands elsewhere."""
+    users = [other for each, other in zip(pieces, roles, strict=True) if each is not piece and piece.name and piece.name in each.names]
+    if not piece.used:
+        return role != NONE and role in users and any(each.kind == Kind.REFERENCE and each.text == piece.name for each in pieces)
+    topic = role.partition(".")[0]
+    if topic == "material":
+        return False
+    if topic in ("domain", "time"):
+        return any(user.startswith(topic) for user in users)
+    return topic not in ("initial", "side") or any(not user.startswith("wall") for user in users)
