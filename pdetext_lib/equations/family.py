@@ -29,6 +29,7 @@ class Family:
     duration: float = SCALAR.time
     channels: tuple[str, ...] = field(default=("u",), compare=False)
     digest: str = ""  # of a user's code
+    aliases: dict[str, str] = field(default_factory=dict, compare=False)  # other names in a text, to their parameter
 
     scheme: ClassVar[type[Scheme]]
     suite_grid: ClassVar[int | None] = None  # where the benchmark defines the solution on one grid

@@ -1,7 +1,6 @@
 """Put a problem together from the mentions of a text, and see that each of them was used."""
 
 import re
-from dataclasses import replace
 
 import numpy as np
 
@@ -94,20 +93,14 @@ def assemble(account: Account) -> Reading:
         unstated += ["boundary", "boundary_value"]
     elif "boundary_value" in account.assumed:
         unstated.append("boundary_value")
-    return replace(reading_of(account, problem, unstated), hints=hints, gaps=gaps)
-
-
-def reading_of(account: Account, problem: Problem, unstated: list[str]) -> Reading:
-    row = problem.to_row()
-    stated = {name: value for name, value in row.items() if name not in (*WHOLE, *unstated)}
-    defaults = {"boundary": row.get("boundary"), "domain": problem.domain.bounds, "initial": "the usual state", "time": problem.time}
-    for name, value in defaults.items():
-        if name not in account.spans and not (problem.time == STEADY and name in ("initial", "time")):
-            account.assumed.setdefault(name, str(value))
-    spans = {name: span for name, span in account.spans.items() if name in (*stated, "domain", "initial", "time")}
-    spans = dict.fromkeys(stated, account.spans["equation"]) | spans
-    ordered = sorted(unstated, key=lambda name: not name.startswith("boundary"))
-    return Reading(account.text, stated, spans, tuple(ordered), assumed=account.assumed, outline=problem)
+    if walls is None and equation != "scalar":
+        account.assumed["boundary"] = "open" if equation == "shallow_water" else "periodic"
+    stated = {name: value for name, value in problem.to_row().items() if name not in (*WHOLE, *unstated)}
+    spans = dict.fromkeys(stated, account.spans["equation"])
+    spans |= {name: span for name, span in account.spans.items() if name in (*stated, "domain", "initial", "time")}
+    unstated.sort(key=lambda name: not name.startswith("boundary"))
+    reading = Reading(account.text, stated, spans, tuple(unstated), hints, (), account.assumed, stated_domain, initial, time, gaps=gaps)
+    return reading.stating(problem)
 
 
 def check_all_used(account: Account, problem: str) -> None:
@@ -132,7 +125,7 @@ def read_hints(account: Account, unstated: list[str]) -> dict[str, str]:
 
 def _row(account: Account, found: laws.Coefficients, *names: str) -> dict[str, Quantity | None]:
     for name in names:
-        account.cite(name, [replace(each, piece=each.piece) for each in found.mentions(name)[:1]])
+        account.cite(name, found.mentions(name)[:1])
     return {name: found[name] for name in names}
 
 

@@ -1,89 +1,140 @@
 """The reader: texts in, readings out."""
 
+import json
 import math
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import cache, lru_cache
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Self
 
-import torch
+import safetensors.torch
 
+from pdetext_lib.equations import BUILT_IN
+from pdetext_lib.equations.family import Family
+from pdetext_lib.equations.schema import Schema, schema_from_json, schema_to_json
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.numerics.device import fast_dtype
-from pdetext_lib.tensor_files import load_tensors, save_tensors
+from pdetext_lib.files import as_path, migrated, write_whole
+from pdetext_lib.problems.descriptions import describe
+from pdetext_lib.problems.problem import DEFINED
+from pdetext_lib.problems.walls import Row
 from pdetext_lib.text.numbers import BLANK
 from pdetext_lib.text.reader.assembly import assemble
-from pdetext_lib.text.reader.mentions import Account, Mention, Outside, account_of, unclear
+from pdetext_lib.text.reader.doubts import interpreted
 from pdetext_lib.text.reader.notation import blank_value
-from pdetext_lib.text.reader.pieces import Kind, Piece, cut
+from pdetext_lib.text.reader.own import OwnText
+from pdetext_lib.text.reader.own_words import Describe, OwnWords
+from pdetext_lib.text.reader.pieces import cut
 from pdetext_lib.text.reader.reading import Reading
-from pdetext_lib.text.reader.roles import NONE, ROLES, STATEMENTS
-from pdetext_lib.text.reader.tagger import MAX_TOKENS, Tagger, Tokens
+from pdetext_lib.text.reader.tagger import SHIPPED
 
-SHIPPED = Path(__file__).parents[2] / "shipped" / "reader.safetensors"
 MAX_CHARACTERS = 6000
-DOUBT = 0.2  # a second reading of a piece that is at least this likely must be tried
-MAX_DOUBTS = 8
 
 
-class Tags(NamedTuple):
-    roles: list[str]
-    opens: list[bool]
-
-
-class Doubt(NamedTuple):
-    index: int
-    tags: Tags  # with the other reading of that piece
-
-
+@dataclass(repr=False)
 class Reader:
-    def __init__(self, tagger: Tagger) -> None:
-        self.tagger = tagger
+    """Get one from `shipped_reader`, `train_reader` or `Reader.load`. All share the shipped tagger."""
+
+    schema: Schema
+    own: dict[str, OwnWords] = field(default_factory=dict)  # for each equation that has words of its own
+
+    def __repr__(self) -> str:
+        return f"Reader({', '.join(self.schema)})"
 
     def read(self, text: str) -> Reading:
         try:
-            return _with_blanks(read_pieces(self.tagger, _checked(text), cut(text), assemble))
+            return _with_blanks(self._read(_checked(text)))
         except RecursionError:
             raise PdeTextError("A formula in the text is too long or too deeply nested. Simplify it.") from None
 
+    def read_many(self, texts: Iterable[str]) -> list[Reading]:
+        """The network runs once for each distinct wording, whatever its values."""
+        if isinstance(texts, str) or not isinstance(texts, Iterable):
+            raise PdeTextError(f"read_many takes a list of texts, not {type(texts).__name__}. For one, use read.")
+        texts = list(texts)
+        readings = []
+        for index, text in enumerate(texts):
+            try:
+                readings.append(self.read(text))
+            except PdeTextError as error:
+                raise PdeTextError(f"Text {index} ({text!r:.60}): {error}" if len(texts) > 1 else str(error)) from None
+        return readings
 
-def read_pieces(tagger: Tagger, text: str, pieces: Sequence[Piece], interpret: Callable[[Account], Reading]) -> Reading:
-    """The reading under the likeliest roles, unless a likely rival gives another problem."""
-    tokens = tagger.tokenize(pieces)
-    if len(tokens.ids) > MAX_TOKENS:
-        raise PdeTextError(f"The text has {len(tokens.ids)} tokens, and the limit is {MAX_TOKENS}. Shorten it.")
-    tags, doubts = _tagged(tagger, tokens)
-    account = account_of(text, pieces, *tags)
-    reading = interpret(account)
-    for count, doubt in enumerate(doubts):
-        words = account.quoted(Mention(NONE, pieces[doubt.index]))
-        if count == MAX_DOUBTS:
-            unclear(words)
+    def save(self, path: str | Path) -> None:
+        """One small safetensors file, which holds words and no weights."""
+        own = {name: words.to_json() for name, words in self.own.items()}
+        stored = {"pdetext_format": len(MIGRATIONS) + 1, "schema": schema_to_json(self.schema), "own": own}
+        write_whole(as_path(path), safetensors.torch.save({}, {"reader": json.dumps(stored)}))
+
+    @classmethod
+    def load(cls, path: str | Path, families: Iterable[Family] = ()) -> Self:
+        """`families` supplies the sentences of users' equations, which a file of format 1 lacks."""
+        file = as_path(path)
+        if file.resolve() == SHIPPED.resolve():
+            return cls(BUILT_IN)
         try:
-            rival = interpret(account_of(text, pieces, *doubt.tags))
-        except PdeTextError as error:
-            if isinstance(error, Outside) and doubt.tags.roles[doubt.index].startswith("outside"):
-                unclear(words, "It may lie outside the family. If not, word it more plainly")
-            continue
-        if (rival.outline, rival.values) != (reading.outline, reading.values) and rival.gaps.keys() <= reading.gaps.keys():
-            unclear(words, "It can be read in two ways. Word it more plainly")
-    return reading
+            with safetensors.safe_open(file, "pt") as opened:
+                stored = json.loads(opened.metadata()["reader"])
+            stored = migrated(file, {"pdetext_format": stored.get("format")} | stored, MIGRATIONS)
+            reader = cls(schema_from_json(stored["schema"]), {name: OwnWords.from_json(words) for name, words in stored["own"].items()})
+        except (OSError, KeyError, TypeError, ValueError, AttributeError, safetensors.SafetensorError) as error:
+            raise PdeTextError(f"{path} is not a whole saved reader ({error!r}). Save or train it again.") from error
+        for family in families:
+            if family.name in reader.own and not reader.own[family.name].sentences:
+                reader.own[family.name] = _words_of(family)
+        return reader
+
+    def _read(self, text: str) -> Reading:
+        candidates = [OwnText(text, name, self.schema[name], words) for name, words in self.own.items()]
+        candidates.sort(key=lambda candidate: candidate.evidence, reverse=True)
+        knows_built_in = bool(self.schema.keys() & BUILT_IN.keys())
+        if not candidates:
+            return interpreted(text, cut(text), assemble)
+        best = candidates[0]
+        if best.name not in BUILT_IN and (best.named or not knows_built_in) or (best.known_sentences and not best.pieces):
+            is_tied = len(candidates) > 1 and candidates[1].evidence == best.evidence
+            if is_tied or not (any(best.evidence) or not best.words.sentences):
+                raise PdeTextError(f"Missing: the text does not say which of these it describes: {', '.join(self.schema)}.")
+            return best.read()
+        try:
+            return interpreted(text, cut(text), assemble)
+        except PdeTextError:
+            with suppress(PdeTextError):  # a built-in equation in a user's words
+                if best.name in BUILT_IN or best.known_sentences and best.evidence[1]:
+                    if (reading := best.read()).values.keys() & best.family.coefficients:
+                        return reading
+            raise
 
 
-@torch.inference_mode()
-def _tagged(tagger: Tagger, tokens: Tokens) -> tuple[Tags, list[Doubt]]:
-    role_scores, opening_scores = tagger([tokens])
-    chances, best = role_scores.softmax(-1).topk(2)
-    openings = opening_scores.sigmoid().tolist()
-    tags = Tags([ROLES[index] for index in best[:, 0].tolist()], [chance > 0.5 for chance in openings])
-    doubts = []
-    for index, (chance, second) in enumerate(zip(chances[:, 1].tolist(), best[:, 1].tolist(), strict=True)):
-        if chance > DOUBT:
-            doubts.append(Doubt(index, tags._replace(roles=[*tags.roles[:index], ROLES[second], *tags.roles[index + 1 :]])))
-        if DOUBT < openings[index] < 1 - DOUBT and tags.roles[index].partition(".")[0] in STATEMENTS:
-            doubts.append(Doubt(index, tags._replace(opens=[*tags.opens[:index], not tags.opens[index], *tags.opens[index + 1 :]])))
-    return tags, doubts
+def read(text: str) -> Reading:
+    """What a text says. Its `problem` is of the built-in family, or of an `Equation` of yours that it names."""
+    own = {name: family for name, family in DEFINED.items() if isinstance(family, Family)}
+    return Reader(BUILT_IN | own, {name: _words_of(family) for name, family in own.items()}).read(text)
+
+
+@cache
+def shipped_reader() -> Reader:
+    """The reader of the built-in family."""
+    return Reader(BUILT_IN)
+
+
+def train_reader(
+    schema: Schema, describe: Describe, *, rows: Sequence[Row] | None = None, language_model: Any = None, seed: int = 0
+) -> Reader:
+    """A reader for your own equations and sentences, `describe(values, detail)`, and for rewordings of them.
+
+    `rows` are real sets of values; without them, values are drawn from the schema. No network is trained, so
+    `language_model` makes no difference.
+    """
+    if not schema:
+        raise PdeTextError("A reader needs at least one equation in its schema.")
+    return Reader(schema, {name: OwnWords.learned(name, family, describe, rows or [], seed) for name, family in schema.items()})
+
+
+@cache
+def _words_of(family: Family) -> OwnWords:
+    return OwnWords.learned(family.name, family, lambda row, detail: describe(family.problem(row), detail), [])
 
 
 def _with_blanks(reading: Reading) -> Reading:
@@ -112,9 +163,10 @@ def _checked(text: Any) -> str:
     return text
 
 
-def load_tagger(path: Path) -> Tagger:
-    weights, notes = load_tensors(path, "Install pdetext again.")
-    with torch.random.fork_rng(devices=[]):
-        tagger = Tagger(notes["language_model"], notes["vocabulary"])
-    tagger.load_state_dict(weights, strict=False)
-    return tagger
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Its network is dropped. What remains is each equation's names and ranges."""
+    schema = schema_from_json(stored["schema"])
+    return {"schema": stored["schema"], "own": {name: OwnWords.named(family).to_json() for name, family in schema.items()}}
+
+
+MIGRATIONS = {1: _from_format_1}

@@ -4,11 +4,14 @@ import ast
 import re
 from collections.abc import Sequence
 from functools import cache, cached_property
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.tensor_files import load_tensors, save_tensors
 from pdetext_lib.text.hub import load_network, load_tokenizer
 from pdetext_lib.text.reader.pieces import Kind, Piece
 from pdetext_lib.text.reader.roles import ROLES
@@ -16,6 +19,7 @@ from pdetext_lib.text.reader.spelling import Speller
 from pdetext_lib.text.reader.trees import units_in
 from pdetext_lib.text.reader.units import dimension
 
+SHIPPED = Path(__file__).parents[2] / "shipped" / "reader.safetensors"
 LAYERS = 3
 MEMORY = 128  # the LSTM's width in each direction
 MAX_TOKENS = 512  # the encoder's
@@ -43,13 +47,22 @@ UNITS += ("W/m**2", "W/m**2/K", "W/m**3", "Pa*s", "kg/m**2/s", "kg/m**3/s", "kg/
 ALIKE = {"mol/m**2/s": "kg/m**2/s", "mol/m**3/s": "kg/m**3/s", "mol/m**4": "kg/m**4", "J/m**3/K": "J/kg/K"}
 KINDS = list(Kind)
 FEATURES = 1 + len(KINDS) + len(UNITS) + 4
+WHOLE, USED, CAPITAL = range(FEATURES - 3, FEATURES)
 NAME_PARTS = re.compile(r"[LlTtUuVvCcNnAa](?=[xy]$)|[tTxy](?=max|min|lim|end|init|final)|[A-Z]?[a-z]+|[A-Z]+|\d+|\S")
 
 
+class Features(NamedTuple):
+    """Rows of the feature embedding, or 0 for none."""
+
+    kind: int = 0
+    unit: int = 0
+    mark: int = 0
+
+
 class Tokens(NamedTuple):
-    ids: list[int]
-    features: list[list[int]]  # for each token
-    heads: list[int]  # the token that speaks for each piece
+    ids: tuple[int, ...]
+    features: tuple[Features, ...]  # for each token
+    heads: tuple[int, ...]  # the token that speaks for each piece
 
 
 class Tagger(nn.Module):
@@ -77,6 +90,21 @@ class Tagger(nn.Module):
     def tuned(self) -> dict[str, Tensor]:
         return {name: weight for name, weight in self.state_dict().items() if not name.startswith("embeddings.")}
 
+    def save(self, path: Path) -> None:
+        """In half precision, and without the encoder's embeddings, which are loaded by name."""
+        notes = {"language_model": self.language_model, "vocabulary": self.vocabulary, "roles": ROLES}
+        save_tensors(path, {name: weight.half() for name, weight in self.tuned().items()}, notes)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        weights, notes = load_tensors(path, "Install pdetext again.")
+        if notes["roles"] != list(ROLES):
+            raise PdeTextError(f"{path} was trained on other roles. Run: python -m pdetext_lib.text.reader")
+        with torch.random.fork_rng(devices=[]):
+            tagger = cls(notes["language_model"], notes["vocabulary"])
+        tagger.load_state_dict(tagger.state_dict() | weights)
+        return tagger
+
     def forward(self, batch: Sequence[Tokens]) -> tuple[Tensor, Tensor]:
         """For every piece of every text, in order: the scores of its roles, and of its opening a statement."""
         ids = nn.utils.rnn.pad_sequence([torch.tensor(tokens.ids) for tokens in batch], batch_first=True)
@@ -85,27 +113,21 @@ class Tagger(nn.Module):
         for layer in self.layers:
             hidden = layer(hidden)  # unmasked: a batch holds texts of nearly one length
         hidden = torch.cat([hidden, self.memory(hidden)[0]], -1)
-        scores = self.output(torch.cat([row[tokens.heads] for row, tokens in zip(hidden, batch, strict=True)]))
+        scores = self.output(torch.cat([row[list(tokens.heads)] for row, tokens in zip(hidden, batch, strict=True)]))
         return (scores[:, 1:] @ self.kin).float(), scores[:, 0].float()
 
     def tokenize(self, pieces: Sequence[Piece]) -> Tokens:
         tokenizer = load_tokenizer(self.language_model)
-        tokens = Tokens([tokenizer.cls_token_id], [[0, 0, 0]], [])
+        ids, features, heads = [tokenizer.cls_token_id], [Features()], []
         for piece in pieces:
-            words = self._words(piece.name if piece.kind != Kind.REFERENCE else piece.text)
-            shown = _shown(piece)
-            if piece.kind == Kind.WORD or shown != STAND_INS[piece.kind] and not shown.isdigit():
-                last = self._words(shown)
-            else:
-                last = _ids(self.language_model, shown)
-            capital = FEATURES - 1 if re.fullmatch(r"[A-Z](?:_.*|[xy])?", piece.name or piece.text) else 0
-            named = [*words, *_ids(self.language_model, "=")] if piece.name else words
-            tokens.ids.extend([*named, *last])
-            tokens.features.extend([[0, 0, capital]] * len(named) + [_features(piece, capital)] * len(last))
-            tokens.heads.append(len(tokens.ids) - len(last))
-        tokens.ids.append(tokenizer.sep_token_id)
-        tokens.features.append([0, 0, 0])
-        return tokens
+            name = self._words(piece.text if piece.kind == Kind.REFERENCE else piece.name)
+            name = [*name, *self._words("=")] if piece.name else name
+            shown = self._words(_shown(piece))
+            letters = Features(mark=CAPITAL if re.fullmatch(r"[A-Z](?:_.*|[xy])?", piece.name or piece.text) else 0)
+            heads.append(len(ids) + len(name))
+            ids += name + shown
+            features += [letters] * len(name) + [letters if piece.kind == Kind.WORD else _features(piece)] * len(shown)
+        return Tokens((*ids, tokenizer.sep_token_id), (*features, Features()), tuple(heads))
 
     @cached_property
     def speller(self) -> Speller:
@@ -117,6 +139,11 @@ class Tagger(nn.Module):
         parts = parts if text.isascii() else text.split("_")
         mended = " ".join(self.speller.mended(part.lower()) for part in parts)
         return _ids(self.language_model, mended or ";") if text else []
+
+
+@cache
+def shipped_tagger() -> Tagger:
+    return Tagger.load(SHIPPED)
 
 
 @cache
@@ -136,13 +163,11 @@ def _shown(piece: Piece) -> str:
     return STAND_INS[piece.kind]
 
 
-def _features(piece: Piece, capital: int) -> list[int]:
-    if piece.kind == Kind.WORD:
-        return [0, 0, capital]
+def _features(piece: Piece) -> Features:
     units = units_in(piece.tree) if piece.kind not in (Kind.LAW, Kind.SLOPE, Kind.EDGE) else []
     unit = 1 + len(KINDS) + _dimensions().get(dimension(units[0]), 0) if units else 0
     whole = isinstance(piece.tree, ast.Constant) and piece.tree.value in range(2, 10_000)
-    return [1 + KINDS.index(piece.kind), unit, FEATURES - 2 if piece.used else FEATURES - 3 if whole else 0]
+    return Features(1 + KINDS.index(piece.kind), unit, USED if piece.used else WHOLE if whole else 0)
 
 
 @cache

@@ -61,8 +61,7 @@ def train_tagger(language_model: str, texts: int, seed: int, progress: bool = Fa
             hardest = [lesson for _, lesson in marked[:REVIEWED]]
             bar.set_postfix(loss=statistics.fmean(loss for loss, _ in marked), refresh=False)
             bar.update(count)
-    tagger.load_state_dict({name: weight.half() for name, weight in tagger.tuned().items()}, strict=False)
-    return tagger  # rounded, so that saving changes nothing
+    return tagger
 
 
 def _lessons(tagger: Tagger, count: int, rng: random.Random) -> list[Lesson]:
