@@ -18,11 +18,11 @@ from pdetext_lib.text import hub
 from pdetext_lib.text.encoders.cdf import CDF_KEY, EmpiricalCdf, masked_values
 from pdetext_lib.text.encoders.encoder import Corpus, Encoder, Features, token_ids
 from pdetext_lib.text.numbers import PLACEHOLDER
-from pdetext_lib.text.reader.tokens import STAND_IN, in_context
 
 SLOTS = 8
 DIRECTIONS = 48
 MAX_TOKENS = 512
+STAND_IN = " 7 "  # the language model sees every number as this one digit, which it knows to be a number
 REACH = 2.0  # tokens over which a neighbour's weight falls by e
 FITTED_TEXTS = 500
 
@@ -103,7 +103,9 @@ def _embedded(language_model: str, wording: str) -> tuple[Tensor, Tensor]:
     pieces = wording.split(PLACEHOLDER)
     text = STAND_IN.join(pieces)
     limit = min(MAX_TOKENS, tokenizer.model_max_length, getattr(model.config, "max_position_embeddings", MAX_TOKENS))
-    states = in_context(model, torch.tensor(token_ids(tokenizer, [text], limit)))[0]
+    ids = torch.tensor(token_ids(tokenizer, [text], limit))
+    with torch.no_grad():
+        states = model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state[0]
     encoded = tokenizer(text)
     digits = [end - 2 for end in accumulate(len(piece) + len(STAND_IN) for piece in pieces[:-1])]
     places = torch.tensor([encoded.char_to_token(digit) for digit in digits], dtype=torch.long)

@@ -18,7 +18,7 @@ MAX_POWER = 4
 MAX_OPERATIONS = 300  # with the field in them, in one equation
 MAX_TERMS = 60
 DERIVATIVES = ("", "t", "x", "y", "xx", "xy", "yy")
-JETS = {along: sympy.Symbol(f"u_{along}".rstrip("_")) for along in DERIVATIVES}
+JETS = {along: sympy.Dummy(f"u_{along}") for along in DERIVATIVES}
 U, U_T, U_X, U_Y, U_XX, U_XY, U_YY = JETS.values()
 
 type Field = Any  # a SymPy expression, or a tuple of two for a vector

@@ -1,6 +1,7 @@
 """Put a problem together from the mentions of a text, and see that each of them was used."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
@@ -36,6 +37,8 @@ EARTH_GRAVITY = 9.81
 def assemble(account: Account) -> Reading:
     values = Values(account)
     equation = laws.which_equation(account)
+    if equation == "scalar":  # whose field may be called u or v
+        account.mentions = [replace(each, role="initial.value") if each.role in ("initial.u", "initial.v") else each for each in account.mentions]
     stated_domain = read_domain(account, values)
     domain = stated_domain or DEFAULTS.get(equation, DEFAULTS["heat"]).domain
     time = read_time(account, values)
@@ -173,7 +176,7 @@ def _diagonal(forcing: Quantity, domain: Rectangle) -> float | None:
 def _scalar(account: Account, values: Values, found: laws.Coefficients, states: States, steady: bool) -> dict[str, Quantity | None]:
     laws.read_flow(account, values, found)
     laws.read_reaction(account, values, found)
-    for mention in account.find("initial.u", "initial.v", "initial.stream", "source.u", "source.v", "source.amplitude"):
+    for mention in account.find("initial.stream", "source.u", "source.v", "source.amplitude"):
         outside(account.quoted(mention), "has no place in the problem of one scalar field")
     if (source := states.read("source")) is not None:
         found.claim(account.quoted(account.find("source")[0]), source=source)

@@ -4,6 +4,7 @@ import ast
 import math
 import re
 from dataclasses import dataclass
+from itertools import groupby
 
 from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.problems.rectangles import Rectangle
@@ -103,7 +104,7 @@ class Boundaries:
         """Statements that each hold a condition, with "10 and 20 respectively" taken apart."""
         whole: list[list[Mention]] = []
         pending: list[Mention] = []
-        for statement in statements:
+        for statement in (part for joined in statements for part in _divided(joined)):
             conditions = [mention for mention in statement if mention.topic == "wall"]
             sides = [mention for mention in statement if mention.topic == "side"]
             levels = [mention for mention in conditions if mention.part in ("value", "gradient", "flux")]
@@ -297,3 +298,14 @@ class Boundaries:
             scale = 1 / self.values.bare(mention, LENGTH)
             return Robin(transfer * scale, value) if level else Neumann(self._times(mention, value, scale))
         return Robin(transfer, value) if slope and level else Neumann(value) if slope else Dirichlet(value)
+
+
+def _divided(statement: list[Mention]) -> list[list[Mention]]:
+    """Take apart "sides, condition, sides, other condition", or the reverse, where the tagger has run them together."""
+    runs = [list(run) for _, run in groupby(statement, lambda mention: mention.topic)]
+    if len(runs) != 4:
+        return [statement]
+    halves = [runs[0] + runs[1], runs[2] + runs[3]]
+    first, second = ({KINDS.get(each.part, Wall) for each in half if each.topic == "wall" and each.part not in ("in", "out")} for half in halves)
+    values = [any(each.part == "value" for each in half) for half in halves]
+    return halves if first and second and (not first & second and Robin not in first | second or all(values)) else [statement]

@@ -1,5 +1,6 @@
 """Interpret a text under its likeliest roles, and refuse it if a likely rival gives another problem."""
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -7,24 +8,24 @@ from typing import NamedTuple
 import torch
 
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.text.reader.mentions import Account, Mention, account_of, unclear
+from pdetext_lib.text.reader.mentions import Account, Mention, Outside, account_of, unclear
 from pdetext_lib.text.reader.pieces import Piece
 from pdetext_lib.text.reader.reading import Reading
 from pdetext_lib.text.reader.roles import NONE, ROLES, STATEMENTS
 from pdetext_lib.text.reader.tagger import MAX_TOKENS, Tokens, shipped_tagger
 
-DOUBT = 0.2  # a second reading of a piece that is at least this likely must be tried
-MAX_DOUBTS = 10
+PLAUSIBLE = 0.04  # the odds against the likeliest tags, above which others are tried too
+MAX_RIVALS = 12
+CONFIDENCE = 0.8  # the share of the weight that the accepted reading must hold
+# People seldom contradict themselves or leave out half a statement, so tags that lead there are likelier to be wrong.
+INCOHERENT, INCOMPLETE = 0.05, 0.3
 
 
 class Tags(NamedTuple):
     roles: list[str]
     opens: list[bool]
-
-
-class Doubt(NamedTuple):
-    place: int
-    tags: Tags  # with the other reading of the piece at that place
+    odds: float = 1.0  # against the likeliest tags
+    changed: int = 0  # a piece at which they differ from those
 
 
 def interpreted(
@@ -33,44 +34,57 @@ def interpreted(
     interpret: Callable[[Account], Reading],
     amended: Callable[[Piece, str], str] = lambda piece, role: role,
 ) -> Reading:
-    def reading_under(tags: Tags) -> Reading:
-        return interpret(account_of(text, pieces, list(map(amended, pieces, tags.roles)), tags.opens))
-
+    """Doubt that leaves the problem the same does not count."""
     tokens = shipped_tagger().tokenize(pieces)
     if len(tokens.ids) > MAX_TOKENS:
         raise PdeTextError(f"The text has {len(tokens.ids)} tokens, and the limit is {MAX_TOKENS}. Shorten it.")
-    tags, doubts = tagged(tokens)
-    reading = reading_under(tags)
-    for count, doubt in enumerate(doubts):
-        piece = pieces[doubt.place]
-        words = Account(text, pieces, []).quoted(Mention(NONE, piece))
-        if count == MAX_DOUBTS:
-            unclear(words)
-        if amended(piece, doubt.tags.roles[doubt.place]).startswith("outside") and not piece.used:
-            unclear(words, "It may lie outside the family. If not, word it more plainly")
+    weights: dict[str, float] = defaultdict(float)
+    outcomes: dict[str, tuple[Reading | PdeTextError, Tags]] = {}
+    for tags in tagged(tokens):
+        roles = list(map(amended, pieces, tags.roles))
+        outcome: Reading | PdeTextError
         try:
-            rival = reading_under(doubt.tags)
-        except PdeTextError:
-            continue
-        if rival.meaning != reading.meaning and rival.gaps.keys() <= reading.gaps.keys():
-            unclear(words, "It can be read in two ways. Word it more plainly")
-    return reading
+            outcome = interpret(account_of(text, pieces, roles, tags.opens))
+            meaning = repr((outcome.meaning, list(outcome.gaps)))
+            weight = INCOMPLETE if outcome.gaps else 1.0
+        except PdeTextError as error:
+            outcome, meaning = error, "refused"
+            weight = 1.0 if isinstance(error, Outside) and any(role.startswith("outside") for role in roles) else INCOHERENT
+        weights[meaning] += tags.odds * weight
+        outcomes.setdefault(meaning, (outcome, tags))
+    best, *rivals = sorted(weights, key=lambda meaning: -weights[meaning])
+    outcome, tags = outcomes[best]
+    if isinstance(outcome, PdeTextError):
+        raise outcome
+    if weights[best] >= CONFIDENCE * sum(weights.values()):
+        return outcome
+    rival, other = outcomes[rivals[0]]
+    if isinstance(rival, PdeTextError):
+        raise rival if other.odds == 1 else PdeTextError(f"Not understood for certain. It may be this. {rival}")
+    words = Account(text, pieces, []).quoted(Mention(NONE, pieces[other.changed or tags.changed]))
+    unclear(words, "It can be read in two ways. Word it more plainly")
 
 
 @lru_cache(maxsize=256)  # texts that differ only in their values have the same tokens
 @torch.inference_mode()
-def tagged(tokens: Tokens) -> tuple[Tags, list[Doubt]]:
+def tagged(tokens: Tokens) -> list[Tags]:
+    """The likeliest tags, and their plausible rivals."""
     role_scores, opening_scores = shipped_tagger()([tokens])
-    chances, best = role_scores.softmax(-1).topk(2)
-    openings = opening_scores.sigmoid().tolist()
-    tags = Tags([ROLES[index] for index in best[:, 0].tolist()], [chance > 0.5 for chance in openings])
-    doubts = []
-    for place, (chance, second) in enumerate(zip(chances[:, 1].tolist(), best[:, 1].tolist(), strict=True)):
-        if chance > DOUBT:
-            doubts.append(Doubt(place, tags._replace(roles=_with(tags.roles, place, ROLES[second]))))
-        if DOUBT < openings[place] < 1 - DOUBT and tags.roles[place].partition(".")[0] in STATEMENTS:
-            doubts.append(Doubt(place, tags._replace(opens=_with(tags.opens, place, not tags.opens[place]))))
-    return tags, doubts
+    scores, choices = role_scores.topk(3)
+    best = Tags([ROLES[index] for index in choices[:, 0].tolist()], (opening_scores > 0).tolist())
+    role_odds = (scores - scores[:, :1]).exp().tolist()
+    opening_odds = (-opening_scores.abs()).exp().tolist()
+    beam = [best]
+    for place, role in enumerate(best.roles):
+        changes = []
+        for odds, index in zip(role_odds[place][1:], choices[place, 1:].tolist(), strict=True):
+            if odds > PLAUSIBLE:
+                changes += [Tags(_with(tags.roles, place, ROLES[index]), tags.opens, tags.odds * odds, place) for tags in beam]
+        if opening_odds[place] > PLAUSIBLE and role.partition(".")[0] in STATEMENTS:
+            flipped = not best.opens[place]
+            changes += [Tags(tags.roles, _with(tags.opens, place, flipped), tags.odds * opening_odds[place], place) for tags in beam]
+        beam = sorted(beam + changes, key=lambda tags: -tags.odds)[: MAX_RIVALS + 1]
+    return [tags for tags in beam if tags.odds > PLAUSIBLE]
 
 
 def _with[T](row: list[T], place: int, value: T) -> list[T]:

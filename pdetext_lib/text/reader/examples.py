@@ -24,11 +24,11 @@ WORLDS = {
     "mass units moving": (6, "flow reaction"),
     "life": (4, "reaction"),
     "life units": (3, "reaction"),
-    "burgers": (10, "flow"),
+    "burgers": (8, "flow"),
     "vortex": (8, "source"),
     "vortex units": (1, "source"),
     "water": (4, ""),
-    "water units": (4, ""),
+    "water units": (6, ""),
 }
 TOPICS = ("coefficient", "domain", "initial", "walls", "time")
 COVERS = {"material": "coefficient", "wall": "walls"}  # a role's topic, as the grammar names it
@@ -54,16 +54,16 @@ def write_example(rng: random.Random, words: list[str]) -> Example:
 
 def _problem(writer: Writer, rng: random.Random) -> list[Stretch]:
     (world,) = rng.choices(list(WORLDS), [weight for weight, _ in WORLDS.values()])
-    (voice,) = rng.choices(list(VOICES), [5, 2, 3, 1])
+    (voice,) = rng.choices(list(VOICES), [6, 3, 3, 1])
     clauses, fields = VOICES[voice]
     writer.tags += world.removesuffix(" source").split()
-    share = rng.choice([0.4, 0.7, 0.95])  # of the topics, so that texts come in all lengths
+    share = rng.choice([0.45, 0.8, 0.95])  # of the topics, so that texts come in all lengths
     topics = [topic for topic in (*TOPICS, *WORLDS[world][1].split()) if rng.random() < share]
     if rng.random() < 0.6:
         rng.shuffle(topics)
     if rng.random() < 0.7:
         topics.insert(0 if rng.random() < 0.8 else rng.randint(0, len(topics)), "law")
-    for extra, chance in (("aside", 0.4), ("aside", 0.15), ("outside", 0.2)):
+    for extra, chance in (("aside", 0.5), ("aside", 0.2), ("outside", 0.14)):
         if rng.random() < chance:
             topics.insert(rng.randint(0, len(topics)), extra)
 
@@ -84,7 +84,7 @@ def _problem(writer: Writer, rng: random.Random) -> list[Stretch]:
 
 def _roughened(text: list[Stretch], rng: random.Random, words: list[str]) -> list[Stretch]:
     """With words from nowhere, and without some small ones, as people's texts are to the grammar."""
-    inserted, replaced, dropped = rng.choice([0, 0.03, 0.08]), rng.choice([0, 0, 0.1]), rng.choice([0, 0, 0, 0.7])
+    inserted, replaced, dropped = rng.choice([0, 0.04, 0.1]), rng.choice([0, 0.05, 0.2]), rng.choice([0, 0, 0, 0.7])
     rough = []
     for stretch in text:
         if not stretch.role:

@@ -136,3 +136,25 @@ def _parse(template: str) -> list[Node]:
         else:
             stack[-1].choices[-1].append(Node("", token.removeprefix("`").replace("↵", "\n"), []))
     return stack[0].choices[0]
+
+
+def lexicon() -> dict[str, list[str]]:
+    """The words that the grammar can write under each role."""
+    words: dict[str, set[str]] = {}
+    seen = set()
+
+    def visit(nodes: list[Node], role: str) -> None:
+        for sign, text, choices in nodes:
+            if not sign and role:
+                words.setdefault(role, set()).update(re.findall(r"[a-z']+", text.lower()))
+            elif sign in ("@", "@@") and (text, role) not in seen:
+                seen.add((text, role))
+                for choice in (each for name, rule in rules().items() if name.partition("/")[0] == text for each in rule):
+                    visit(_parse(choice), role)
+            for nodes in choices:
+                visit(nodes, text if sign == "<" and "." in text else role)
+
+    for rule in rules().values():
+        for choice in rule:
+            visit(_parse(choice), "")
+    return {role: sorted(words.get(role, set()) | words.get(re.sub(r"^(?:initial|source)", "", role), set())) for role in ROLES}

@@ -122,6 +122,8 @@ def _identified(lexemes: list[Lexeme], index: int, text: str) -> list[Lexeme]:
     multiplied = "*" in (before.text, after.text) or after.kind == "POWER" or (before.kind == "NUMBER" and not this.spaced)
     operated = multiplied or after.text == "=" or before.kind == "FUNCTION" or (called and re.match(r"\([^()]*\b[xy]\b[^()=]*\)", text[this.end :][:40]))
     beside = before.kind in ("SIGN", "TIMES", "RELATION") or after.kind in ("TIMES", "RELATION") or (after.kind == "SIGN" and after.spaced == text[after.end :][:1].isspace())
+    if word == "a" and (before.kind == "FUNCTION" or called):
+        return [this]
     if word == "a" and re.match(r" (?!sin|cos|exp|lap|tanh|grad|pi\b)[A-Za-z]{3}| \d", text[this.end :][:5]):
         this.kind = "WORD"
     elif word in ENGLISH and not operated and not (len(word) == 1 and (beside or after.kind == "FUNCTION" or re.match(r" *(?:[uT](?:_|\b)|[,)\]])", text[this.end :][:5]))):
@@ -210,7 +212,7 @@ def _continues(lexemes: list[Lexeme], first: int, index: int) -> bool:
             after = lexemes[index + after[0].partner + 2 :][:1] if after[0].partner else after
         if after and after[0].kind == "RELATION":  # "D = 1 T = 2" lists two, unlike "u_n + 2 u = 1"
             kinds = {each.kind for each in run}
-            derivative = re.fullmatch(r"[uTcCθφω]_(?:[xytn]|xx|yy)", this.text)
+            derivative = re.fullmatch(r"(?:[uTcCθφω]|rho|phi|theta)_(?:[xytn]|xx|yy)", this.text)
             return "RELATION" not in kinds and bool(derivative or (kinds & {"NAME", "FUNCTION"} and len(this.text) < 4))
         if alone and (not after or after[0].kind == "WORD" or (after[0].kind == "NUMBER" and after[0].spaced)):
             return this.text in ("pi", "π", "u") and before.kind == "NUMBER"

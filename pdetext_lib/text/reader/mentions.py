@@ -14,7 +14,7 @@ from pdetext_lib.text.reader.trees import names_in, units_in
 
 SYMBOL = "symbol.constant"
 WRITTEN = {Kind.LAW: "law.written", Kind.IDENTITY: "law.identity", Kind.EDGE: "wall.law", Kind.SLOPE: "wall.law"}
-WORD_VALUES = {"unit": 1.0, "earth": 9.81, "earth's": 9.81, "standard": 9.81}
+WORD_VALUES = {"unit": 1.0, "earth": 9.81, "earth's": 9.81, "standard": 9.81, "clean": 0.0, "pure": 0.0}
 # A value that the tagger calls harmless must be a whole number, or stand near one of these.
 HARMLESS = re.compile(
     r"\b(?:d[txy]|steps?|timestep|spacing|mesh|grid|resolution|cfl|courant|[ar]?tol\w*|error|accura\w+|every|intervals?|thick\w*"
@@ -22,6 +22,7 @@ HARMLESS = re.compile(
     r"|learning|took|cells?|points?|nodes|elements|not|than|instead|was|frames?|limits?|colou?r\w*|contours?|periodic|probe|python)\b|_every",
     re.I,
 )
+TIMELY = re.compile(r"\bt(?:\b|_|\d|f|max|end|span|stop)|time|after|until|till|later|duration|horizon|\b(?:for|to|by|wait|end|stop)\b|final", re.I)
 
 
 class Outside(PdeTextError):
@@ -113,7 +114,7 @@ class Account:
 
     def quoted(self, mention: Mention, words: int = 3) -> Mention:
         """The mention with the words that lead up to it."""
-        lead = re.search(rf"(?:[^\s,.;:]+ +){{0,{words}}}$", self.before(mention, 60))
+        lead = re.search(rf"(?:\S*[^\s,.;:] +){{0,{words}}}$", self.before(mention, 60))
         return replace(mention, piece=replace(mention.piece, text=(lead[0] if lead else "") + mention.piece.text))
 
 
@@ -153,10 +154,12 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
         return WRITTEN[piece.kind]
     if piece.kind == Kind.WORD:
         return NONE if role in VALUES and piece.text.lower() not in WORD_VALUES else role
+    if role == "time.end" and not units_in(piece.tree) and not TIMELY.search(f"{account.before(mention, 30)}{piece.text}{account.text[piece.span[1] :][:14]}"):
+        unclear(mention, "Say what this value is")
     if role in VALUES or piece.used:
         return role
     start, end = piece.span
-    is_count = bool(re.fullmatch(r"[\d ×xX*by^²]+|[A-Za-z]+", piece.text.rpartition("=")[2].strip())) and not units_in(piece.tree)
+    is_count = bool(re.fullmatch(r"[\d ×xX*by^²()\[\],]+|[A-Za-z]+", piece.text.rpartition("=")[2].strip())) and not units_in(piece.tree)
     if role != NONE and not (piece.text.isalpha() or piece.text.rpartition("=")[2].strip() in ("0", "0.0", "2", "3", "4") or role.endswith("other")):
         unclear(mention, "Say what this value is")
     if role == NONE and not is_count and piece.kind not in (Kind.REFERENCE, Kind.SYMBOLIC, Kind.RANGE_T):
@@ -172,7 +175,7 @@ def _only_defines(piece: Piece, role: str, pieces: Sequence[Piece], roles: Seque
         return role != NONE and role in users and any(each.kind == Kind.REFERENCE and each.text == piece.name for each in pieces)
     topic = role.partition(".")[0]
     if topic == "material":
-        return False
+        return role == "material.diffusivity" and WRITTEN[Kind.LAW] in users
     if topic in ("domain", "time"):
         return any(user.startswith(topic) for user in users)
     return topic not in ("initial", "side") or any(not user.startswith("wall") for user in users)

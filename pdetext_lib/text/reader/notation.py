@@ -19,6 +19,7 @@ COMMANDS |= {"Delta": "Δ", "triangle": "Δ", "nabla": "∇", "partial": "∂", 
 COMMANDS |= {"le": "≤", "leq": "≤", "leqslant": "≤", "ge": "≥", "geq": "≥", "geqslant": "≥", "lt": "<", "gt": ">"}
 COMMANDS |= {"in": "∈", "equiv": "=", "approx": "=", "infty": "∞", "to": "→", "rightarrow": "→", "setminus": " minus "}
 COMMANDS |= {"quad": " ", "qquad": " ", "lvert": "|", "rvert": "|", "vert": "|", "ell": "l", "Phi": "φ", "Psi": "ψ"}
+COMMANDS |= {"pm": "±", "otimes": "*"}
 CHARACTERS = str.maketrans(
     "−–‐‑‒﹣－＋⋅∙•∗✕∆△µϕϵϑº˚≡≈≃⩽⩾≦≧’‘“”\t\r\u00a0\u2009\u202f⁄÷ℓ", "-------+···*×ΔΔμφεθ°°===≤≥≤≥''\"\"     //l"
 )
@@ -77,6 +78,10 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"(?<=\w)\s*,?\s*&(?=\s*(?:\\text|[\d|xy]))", " , "),
             (r"\\[,;: ]|(?<=[\w}$])~", " "),
             (r"\\(?:mathbf|boldsymbol|vec|bm) ?\{?x\}?, ?0\)|(?:\\cdot|·) ?, ?0\)", "x,y,0)"),
+            (r"\((?:(?:\\cdot|·) ?, ?){2}", "(x,y,"),
+            (r"(?<=\))\^\{?(?:T|\\top|\\mathsf ?\{?T\}?)\}?", ""),
+            (r"(?<=[\w)])\.(?=[*/^])", ""),
+            (r"(?<![\w)])\] ?(-?[\d.]+ ?[,;] ?[\d.]+) ?\[", r"(\1)"),
             (r"\\mathbb ?\{?T\}?(?:\^\{?2\}?)?", "torus"),
             (r"\\(?:math\w+|text\w*|operatorname|boldsymbol|bm|vec|hat|si|unit|mbox) ?\{((?:[^{}]|\{[^{}]*\})*)\}", r"\1"),
             (r"\\(?:mathbf|mathrm|mathbb|boldsymbol|vec|hat|rm|bf)\b ?", ""),
@@ -84,6 +89,14 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"\\[dt]?frac", "⌿"),
             (r"\\([A-Za-z]+)", _command),
             (r"\\([{}%|])", r"\1"),
+            (r"\b([xy]) ?∈ ?\{([^{},]{1,12}),([^{},]{1,12})\}", r"\1 = \2 and \1 = \3"),
+            (r"\b([xy]) ?= ?± ?([\w.]*\w)", r"\1 = -\2 and \1 = \2"),
+            (r"(\w{1,8})\(([^()±]{0,9})± ?([^()]{1,12})\) ?=", r"\1(\2-\3) = \1(\2\3) ="),
+            (r"(?<![\w^])([^\W\d_])(?:\(0\)|\^\{?0\}?)(?= ?[=:])", r"\1_0"),
+            (r"\bD ?([^\W\d_]) ?/ ?Dt\b|⌿\{D ?([^\W\d_])\}\{Dt\}", lambda m: f"{m[1] or m[2]}_t + u·∇{m[1] or m[2]}"),
+            (r"\b([A-Za-z_]{4,}?)_(mm|cm|km|m|s|min|C|K|[cm]?m2_s)\"? ?[:=] ?(-?[\d.]+(?:e-?\d+)?)", lambda m: f"{m[1]} = {m[3]} {m[2].replace('_', '/')}"),
+            (r"(?i)(?:(?<=range )|(?<=extent )|(?<=extent = )|(?<=box )|(?<=domain )|(?<=velocity ))-?[\d.]+(?: +-?[\d.]+){1,3}(?![\w.])", lambda m: f"[{', '.join(m[0].split())}]"),
+            (r"\b(?<=on |at |by )(day|week|year) (\d+)\b|(?<=\. )(day) (\d+)\b", lambda m: f"{m[2] or m[4]} {m[1] or m[3]}"),
             (r"\\[()\[\]]|[$`]+|(?<!\S)\*\*(?=[A-Za-z])|(?<=[a-z:])\*\*(?=:| [=A-Za-z])", " "),
             (r"\^\{?°\}? ?", "°"),
             (r"(?<=[A-Za-z])--(?=[A-Z])", "-"),
@@ -124,6 +137,7 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"\b(?:the )?square root of (?=\d)", "sqrt "),
             (r"(?<=\d) squared\b", "^2"),
             (r"(?i)\ban? (?=(?:second|minute|hour|day|week|month|year)\b(?![- ](?:[a-z]+(?:ian|ive)|order|spot|blob|bump|patch|disc|one)))(?<![\d] an )(?<![\d] a )(?<!\d of an )(?<!\d of a )", "1 "),
+            (r"\b(\d+) ([a-z]+) and 0\.5\b(?! ?[a-z]+ (?:later|on))(?= (?:later|after|on|of|in)\b|[.,?]|$)", r"\1.5 \2"),
         ]
     )
 ]
@@ -149,11 +163,9 @@ def _spelled_numbers(text: str) -> list[tuple[int, int, str]]:
     changes = []
     for number in find_numbers(text):
         written = text[number.start : number.end]
-        if not math.isfinite(number.value) or not re.search(r"[,'_%‰½⅓⅔¼¾⅕⅛⅒]|\d 000|(?<![\\a-z])[a-z]{3}", written, re.I):
+        if not math.isfinite(number.value) or not re.search(r"[,'_‰½⅓⅔¼¾⅕⅛⅒]|\d 000|(?<![\\a-z])[a-z]{3}", written, re.I):
             continue
-        if "%" in written and re.match(r" [\w(]", text[number.end :]) and " %" in written:  # the remainder
-            continue
-        if re.match(r"-[a-z]", text[number.end :][:2]) and not match_unit(text, number.end):  # "half-life"
+        if re.match(r"-[a-z]| life", text[number.end :][:5]) and not match_unit(text, number.end):  # "half-life"
             continue
         if written.startswith("\\") or ("," in written and _comma_separates(text, number.start, number.end)):
             continue

@@ -63,6 +63,8 @@ class Piece:
 
 def cut(text: str) -> list[Piece]:
     plain = rewrite(text)
+    if re.search(r"_τ|∂τ", plain.text):  # it is the time
+        plain = Rewritten(plain.text.replace("τ", "t"), plain.origins)
     found = runs(plain)
     pieces: list[Piece] = []
     for index, run in enumerate(found):
@@ -91,7 +93,7 @@ def places(tree: ast.expr) -> list[tuple[str, ast.expr]]:
 def fields_in(tree: ast.expr) -> list[str]:
     """The symbols that are differentiated: first in time, then twice in space, then once."""
     text = ast.unparse(tree)
-    patterns = (r"\b([^\W_]+)_t+\b|d_t+\((\w+)|\b([uTcCw])t\b", r"\b([^\W_]+)_(?:xx|yy)\b|(?:lap|d_xx)\((\w+)", r"(?:d_[xyn]|grad)\((\w+)|\b([^\W_d]|theta|phi)_[xyn]\b")
+    patterns = (r"\b(?!d_)([^\W_]+)_t+\b|d_t+\((\w+)|\b([uTcCw])t\b", r"\b(?!d_)([^\W_]+)_(?:xx|yy)\b|(?:lap|d_xx)\((\w+)", r"(?:d_[xyn]|grad)\((\w+)|\b([^\W_d]|theta|phi)_[xyn]\b")
     return list(dict.fromkeys(found[found.lastindex or 0] for pattern in patterns for found in re.finditer(pattern, text)))
 
 
@@ -128,7 +130,7 @@ def _says_something(piece: Piece, run: list[Lexeme]) -> bool:
         return False
     if any(lexeme.kind in ("NUMBER", "RELATION") or lexeme.text in ("pi", "π") for lexeme in run):
         return True
-    if piece.kind in (Kind.LAW, Kind.SLOPE) or isinstance(piece.tree, ast.Tuple | ast.List):
+    if piece.kind in (Kind.LAW, Kind.SLOPE) or any(SLOPE.fullmatch(name) for name in piece.names) or isinstance(piece.tree, ast.Tuple | ast.List):
         plain = [getattr(part, "id", "") for part in getattr(piece.tree, "elts", [])]
         return bool(plain) and plain[:2] not in (["x", "y"], ["u", "v"], ["t", "x"], ["x", "t"])
     return bool(calls_in(piece.tree)) or any(lexeme.text in ("*", "+", "-") and lexeme.spaced for lexeme in run[1:])
@@ -292,7 +294,9 @@ def _linked(pieces: list[Piece]) -> list[Piece]:
     used -= {*fields, "psi", *(("u", "v", "omega") if is_flow else ())}
     linked = []
     for piece in pieces:
-        if piece.kind == Kind.WORD and defined[piece.text] == 1 and REFERENCE.fullmatch(piece.text):
+        if piece.name in [f"{field}_{axis}" for field in fields for axis in "xy"] and not is_flow:
+            linked.append(replace(piece, kind=Kind.SLOPE, tree=ast.Compare(ast.Name(piece.name), [ast.Eq()], [piece.tree]), name=""))
+        elif piece.kind == Kind.WORD and defined[piece.text] == 1 and REFERENCE.fullmatch(piece.text):
             linked.append(replace(piece, kind=Kind.REFERENCE, tree=ast.Name(piece.text)))
         else:
             linked.append(replace(piece, used=True) if piece.name in used and defined[piece.name] == 1 else piece)

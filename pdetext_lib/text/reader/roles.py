@@ -47,6 +47,7 @@ VALUES = {
     "reaction.decay": RATE,
     "reaction.half_life": TIME,
     "reaction.lifetime": TIME,
+    "reaction.doubling": TIME,
     "reaction.growth": RATE,
     "reaction.capacity": FIELD,
     "reaction.threshold": FIELD,
@@ -86,7 +87,7 @@ OUTSIDE = {  # each completes the sentence '"..." ...'
 WORDS = {
     "law": "heat burgers navier_stokes shallow_water advection logistic allen_cahn bistable reaction source poisson",
     "without": "diffusion flow flow_x flow_y source",
-    "flow": "left right up down up_left up_right down_left down_right both opposite extra",
+    "flow": "heading both opposite extra",
     "hint": "low moderate high",
     "domain": "unit centred",
     "time": "steady",

@@ -66,11 +66,15 @@ class Tokens(NamedTuple):
 
 
 class Tagger(nn.Module):
-    """`vocabulary` holds the words of the training text, against which typing errors are mended."""
+    """`vocabulary` holds the words of the training text, against which typing errors are mended.
 
-    def __init__(self, language_model: str, vocabulary: Sequence[str]) -> None:
+    `lexicon` holds those that it showed under each role.
+    """
+
+    def __init__(self, language_model: str, vocabulary: Sequence[str], lexicon: dict[str, list[str]]) -> None:
         super().__init__()
         self.language_model, self.vocabulary = language_model, list(vocabulary)
+        self.lexicon = lexicon
         encoder = load_network(language_model)
         encoder.set_attn_implementation("eager")  # on a CPU, the fused kernel is the slower for short texts
         self.embeddings = encoder.embeddings
@@ -92,16 +96,16 @@ class Tagger(nn.Module):
 
     def save(self, path: Path) -> None:
         """In half precision, and without the encoder's embeddings, which are loaded by name."""
-        notes = {"language_model": self.language_model, "vocabulary": self.vocabulary, "roles": ROLES}
+        notes = {"language_model": self.language_model, "vocabulary": self.vocabulary, "lexicon": self.lexicon}
         save_tensors(path, {name: weight.half() for name, weight in self.tuned().items()}, notes)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         weights, notes = load_tensors(path, "Install pdetext again.")
-        if notes["roles"] != list(ROLES):
+        if tuple(notes["lexicon"]) != ROLES:
             raise PdeTextError(f"{path} was trained on other roles. Run: python -m pdetext_lib.text.reader")
         with torch.random.fork_rng(devices=[]):
-            tagger = cls(notes["language_model"], notes["vocabulary"])
+            tagger = cls(notes["language_model"], notes["vocabulary"], notes["lexicon"])
         tagger.load_state_dict(tagger.state_dict() | weights)
         return tagger
 

@@ -13,7 +13,7 @@ from tqdm.auto import tqdm
 from pdetext_lib.numerics.device import fast_dtype
 from pdetext_lib.text.hub import load_tokenizer
 from pdetext_lib.text.reader.examples import Example, write_example
-from pdetext_lib.text.reader.grammar import rules
+from pdetext_lib.text.reader.grammar import lexicon, rules
 from pdetext_lib.text.reader.roles import ROLES, STATEMENTS
 from pdetext_lib.text.reader.tagger import MAX_TOKENS, Tagger, Tokens
 
@@ -22,7 +22,8 @@ POOL = 1500  # texts that are written at a time, and sorted by length
 REVIEWED = 300  # of those, the worst read are seen again with the next
 WARM_UP, COOL_DOWN = 0.02, 0.7  # as shares of the run
 COMMON_WORDS = 14_000  # of the encoder's vocabulary, as filler
-ENCODER_RATE, HEAD_RATE = 4e-4, 3e-3
+RARE_WORDS = 7000  # made up, since technical terms come in several tokens
+ENCODER_RATE, HEAD_RATE = 3e-4, 3e-3
 
 
 class Lesson(NamedTuple):
@@ -36,7 +37,7 @@ def train_tagger(language_model: str, texts: int, seed: int, progress: bool = Fa
     bar = tqdm(desc="Training", total=texts, unit="text", disable=not progress, mininterval=30)
     with torch.random.fork_rng(devices=[]), torch.enable_grad(), bar:
         torch.default_generator.manual_seed(seed)
-        tagger = Tagger(language_model, [word for word, _ in counts.most_common()])
+        tagger = Tagger(language_model, [word for word, _ in counts.most_common()], lexicon())
         head = [*tagger.features.parameters(), *tagger.memory.parameters(), *tagger.output.parameters()]
         groups = [{"params": tagger.layers.parameters()}, {"params": head}]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
@@ -68,6 +69,8 @@ def _lessons(tagger: Tagger, count: int, rng: random.Random) -> list[Lesson]:
     vocabulary = load_tokenizer(tagger.language_model).get_vocab()
     words = [word for word in sorted(vocabulary, key=vocabulary.get) if word.isascii() and word.isalpha()]
     filler = [word for word in words if len(word) > 3 and word not in tagger.speller.known][:COMMON_WORDS]
+    endings = [word[2:] for word in sorted(vocabulary) if word.startswith("##") and word.isascii() and word[2:].isalpha()]
+    filler += [rng.choice(filler)[:5] + rng.choice(endings) for _ in range(RARE_WORDS)]
     examples = [write_example(rng, filler) for _ in range(count)]
     lessons = [Lesson(example, tagger.tokenize(example.pieces)) for example in examples if example.pieces]
     return [lesson for lesson in lessons if len(lesson.tokens.ids) <= MAX_TOKENS]

@@ -33,12 +33,13 @@ SPELLINGS = {
     "megayear": r"Myr|Ma",
     "ppm": r"ppmv?",
     "ppb": r"ppb",
+    "percent": r"(?:wt\.? ?|vol ?|at\.)?%(?! [\d(]| [xy]\b)",
     "Btu": r"B[Tt][Uu]",
     "pound": r"lbm?",
     "centipoise": r"cP",
     "centistokes": r"cSt",
     "bar": r"bar",
-    "count": r"cells|individuals|animals|insects|plants|particles|atoms|CFU|psu|PSU",
+    "count": r"cells|individuals|animals|insects|plants|particles|atoms|CFU|psu|PSU|[a-z]{4,12}(?= ?(?:/|per) ?(?:(?:[kcm]?m)\^?[23]|square |ha\b|hectare))",
 }
 PREFIXED = {  # the symbol, and the word
     "meter": ("m", "met(?:er|re)s?"),
@@ -61,7 +62,7 @@ for _name, (_symbol, _word) in PREFIXED.items():
         if _long + _name not in ("decisecond", "centisecond", "megasecond", "decimolar"):
             SPELLINGS[_long + _name] = f"{_long}{_word}|[{_short}{'u' * (_short == 'μ')}]{_symbol}|" + SPELLINGS.get(_long + _name, "(?!)")
 
-ATOM = re.compile("|".join(rf"(?P<{name}>{spelling})(?:(?![^\W\d]|')|(?=K\b))" for name, spelling in SPELLINGS.items()))
+ATOM = re.compile("|".join(rf"(?P<{name}>{spelling})(?:(?![^\W23]|')|(?=K\b))" for name, spelling in SPELLINGS.items()))
 POWER = re.compile(r"(?:\^|\*\*)[{(]?(-?\d)[})]?|(-?[123])(?![\d.]\d|\d)| (squared|cubed)")
 JOINT = re.compile(r"(?P<over> ?/ ?| per )(?P<open>\()?|(?P<times> ?[·*] ?|[.-](?=\S))|(?P<space> *)")
 LEAD = re.compile(r" {0,3}(?:(?P<over>1? ?/ ?|per |inverse )|(?:of )?an? (?=[a-z]{3})|-(?=[a-z]{2}))?")
