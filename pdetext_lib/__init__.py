@@ -10,7 +10,6 @@ from pdetext_lib.equations.heat import Heat
 from pdetext_lib.equations.navier_stokes import NavierStokes
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.shallow_water import ShallowWater
-from pdetext_lib.equations.solving import solve
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
 from pdetext_lib.problems.descriptions import DETAILS, describe
@@ -30,6 +29,8 @@ from pdetext_lib.profiles import notebook_profile
 from pdetext_lib.studies import Study, grid
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.storage import load_model
+from pdetext_lib.text.reader import read
+from pdetext_lib.text.solving import solve
 from pdetext_lib.training.train import train
 from pdetext_lib.viz.curves import live_loss, plot_loss, plot_rollout, plot_scores
 from pdetext_lib.viz.explorer import explore
@@ -76,6 +77,7 @@ __all__ = [
     "plot_loss",
     "plot_rollout",
     "plot_scores",
+    "read",
     "rollout_errors",
     "solve",
     "train",

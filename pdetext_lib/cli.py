@@ -92,11 +92,31 @@ def predict(
 
     Parameters
     ----------
-    initial: A .npy or netCDF file with the initial state; by default, the equation's usual one.
+    initial: A .npy or netCDF file with the initial state; by default the text's, or else the usual one.
     """
+    _check_new(out)
+    _write(out, pt.load_model(model).predict(text, _state(initial) if initial else None, time, extrapolate=extrapolate))
+
+
+@app.command
+def solve(text: str, out: Path, *, initial: Path | None = None, time: float | None = None, resolution: int = 64) -> None:
+    """Solve the problem that a text states, into a new netCDF file.
+
+    Parameters
+    ----------
+    initial: A .npy or netCDF file with the initial state, in place of the text's.
+    time: The final time, in place of the text's.
+    """
+    _check_new(out)
+    _write(out, pt.solve(text, _state(initial) if initial else None, time=time, resolution=resolution))
+
+
+def _check_new(out: Path) -> None:
     if out.exists() or out.suffix.lower() != ".nc":
         raise pt.PdeTextError(f"{out} must be a new file whose name ends in .nc.")
-    field = pt.load_model(model).predict(text, _state(initial) if initial else None, time, extrapolate=extrapolate)
+
+
+def _write(out: Path, field: xr.DataArray) -> None:
     write_whole(out, field.to_netcdf(engine="h5netcdf"))
     print(f"Wrote {out}:", ", ".join(f"{name}={value}" for name, value in field.attrs.items() if value != ""))
 

@@ -58,6 +58,7 @@ class Equation(Family):
     boundaries: the walls to draw from: "periodic", "neumann", "dirichlet", or any `walls` of a `Problem`.
     initial: a function `(rng, x, y)` that returns a random state, (x, y) or (x, y, field). Default: `varied`'s shapes.
     bounds: (low, high) for a square, or (x0, x1, y0, y1).
+    aliases: other names by which a text may call a coefficient, as in {"growth_rate": ["r", "birth rate"]}.
     fields: the fields' names, needed only when `rhs` is a function of several.
     """
 
@@ -75,6 +76,7 @@ class Equation(Family):
         duration: float = 1.0,
         bounds: Sequence[float] = (-0.5, 0.5),
         fields: Sequence[str] | None = None,
+        aliases: Mapping[str, str | Sequence[str]] | None = None,
     ) -> None:
         if not isinstance(name, str) or not name or name in DEFAULTS:
             raise PdeTextError(f"Give the equation a name of its own, not {name!r}.")
@@ -90,6 +92,7 @@ class Equation(Family):
             domain=Rectangle.of(bounds),
             duration=check_number("duration", duration, above=0),
             channels=self.right_side.channels(fields),
+            aliases=_aliases(aliases or {}, list(parameters)),
         )
         self._check_parameters()
         self._try_out()
@@ -171,3 +174,16 @@ def _parameter_name(name: Any) -> str:
     if not isinstance(name, str) or not name.isidentifier() or name in (*RESERVED, *SIDES):
         raise PdeTextError(f"{name!r} cannot name a parameter. Use an identifier other than {(*RESERVED, *SIDES)}.")
     return name
+
+
+def _aliases(given: Mapping[str, str | Sequence[str]], parameters: list[str]) -> dict[str, str]:
+    """Each alias, with the parameter that it stands for."""
+    aliases: dict[str, str] = {}
+    for name, others in given.items():
+        check_choice("parameter", name, parameters)
+        for alias in [others] if isinstance(others, str) else others:
+            if not isinstance(alias, str) or not alias[:1].isalpha() or alias in ("x", "y", "t"):
+                raise PdeTextError(f"An alias is a word or a symbol other than x, y and t, unlike {alias!r}.")
+            if aliases.setdefault(alias, name) != name or (alias in parameters and alias != name):
+                raise PdeTextError(f"The alias {alias!r} would stand for two parameters.")
+    return aliases

@@ -73,6 +73,8 @@ class Family:
         if self.sentence:
             stored |= {"sentence": self.sentence, "bounds": list(self.domain.bounds), "duration": self.duration}
             stored["digest"] = self.digest
+        if self.aliases:
+            stored["aliases"] = self.aliases
         return stored
 
     @classmethod
@@ -88,6 +90,7 @@ class Family:
             Rectangle.of(stored.get("bounds", SCALAR.domain)),
             stored.get("duration", SCALAR.time),
             digest=stored.get("digest", ""),
+            aliases=stored.get("aliases", {}),
         )
 
 

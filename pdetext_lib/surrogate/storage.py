@@ -8,6 +8,7 @@ import torch
 
 from pdetext_lib.digests import code_digest
 from pdetext_lib.equations import migrated_definitions
+from pdetext_lib.equations.family import Family
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import as_path, migrated
 from pdetext_lib.models import BACKBONES
@@ -41,7 +42,8 @@ def load_model(path: str | Path | None = None, *, device: str | None = None, che
             network = _network(config, weights).to(choose_device()).eval()
         except (KeyError, TypeError, RuntimeError) as error:
             raise PdeTextError(f"{folder / CONFIG} does not describe the weights beside it: {error!r:.200}") from error
-        reader = Reader.load(folder / READER) if config.has_reader else None
+    families = [Family.from_json(stored, name) for name, stored in config.definitions.items()]
+    reader = Reader.load(folder / READER, families) if config.has_reader else None
     recorded = FORMAT_1 not in config.digests or (folder / SAMPLES).exists()
     samples = Samples.load(folder / SAMPLES) if recorded else None
     return Surrogate(network, config, notes, reader, samples)

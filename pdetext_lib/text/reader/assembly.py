@@ -9,16 +9,18 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.problems.formulas import Formula, Quantity, written
 from pdetext_lib.problems.problem import DEFAULTS, STEADY, Problem
 from pdetext_lib.problems.rectangles import Rectangle
-from pdetext_lib.problems.terms import TERMS, DiagonalForcing, Term
+from pdetext_lib.problems.terms import TERMS, DiagonalForcing, Source, Term
+from pdetext_lib.problems.walls import Dirichlet, Robin
 from pdetext_lib.text.reader import laws
 from pdetext_lib.text.reader.boundaries import Boundaries
 from pdetext_lib.text.reader.extent import read_domain, read_time
 from pdetext_lib.text.reader.material import read_material
-from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Outside, contradiction, missing, outside, unclear
+from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Refusal, contradiction, missing, outside, unclear
+from pdetext_lib.text.reader.pieces import Kind
+from pdetext_lib.text.reader.roles import OUTSIDE, SPEED
 from pdetext_lib.text.reader.reading import Reading
 from pdetext_lib.text.reader.states import States
-from pdetext_lib.text.reader.trees import units_in
-from pdetext_lib.text.reader.values import Values
+from pdetext_lib.text.reader.values import Values, has_units
 
 WHOLE = ("x0", "x1", "y0", "y1", "initial", "duration", STEADY)  # a row's columns that are not among a reading's values
 TYPICAL = {  # of the benchmark's ranges, for a coefficient that is low, not described, or high
@@ -37,6 +39,8 @@ EARTH_GRAVITY = 9.81
 def assemble(account: Account) -> Reading:
     values = Values(account)
     equation = laws.which_equation(account)
+    if equation == "navier_stokes":  # where a velocity that varies can only be the initial one
+        account.mentions = [replace(each, role="initial." + "uv"[each.part == "y"]) if each.topic == "flow" and each.piece.kind == Kind.FORMULA else each for each in account.mentions]
     if equation == "scalar":  # whose field may be called u or v
         account.mentions = [replace(each, role="initial.value") if each.role in ("initial.u", "initial.v") else each for each in account.mentions]
     stated_domain = read_domain(account, values)
@@ -46,8 +50,7 @@ def assemble(account: Account) -> Reading:
         if time not in (None, STEADY):
             contradiction("whether the field changes", account.find("law.written", "law.poisson")[0], account.find("time.end")[0])
         time = STEADY
-    has_units = any(units_in(piece.tree) for piece in account.pieces)
-    sketch = not (stated_domain and time) and not has_units
+    sketch = not (stated_domain and time) and not has_units(account)
     material = read_material(account, values, steady=time == STEADY)
 
     found = laws.Coefficients()
@@ -60,6 +63,8 @@ def assemble(account: Account) -> Reading:
         material.diffusivity = diffusivity
 
     gaps = {}
+    if equation == "shallow_water":
+        _check_still(account, values)
     states = States(account, values, material, domain, sketch, equation)
     try:
         initial = states.read("initial")
@@ -78,7 +83,7 @@ def assemble(account: Account) -> Reading:
     hints = read_hints(account, unstated)
     for name in unstated:
         row[name] = TYPICAL[name][{"low": 0, "high": 2}.get(hints.get(name, ""), 1)]
-        if name == "gravity" and has_units:
+        if name == "gravity" and has_units(account):
             row[name] = EARTH_GRAVITY
         elif name == "diffusivity" and time == STEADY and len(row) == 1:
             row[name] = 1.0
@@ -91,7 +96,8 @@ def assemble(account: Account) -> Reading:
         problem = Problem(terms, walls, domain, initial, time)
     except PdeTextError as error:
         cause = account.find("time.steady") if time == STEADY else account.find("wall", "domain")
-        raise Outside(f"Outside the family: {account.quoted(cause[0]) if cause else 'the text'}. {error}") from error
+        raise Refusal(f"Outside the family: {account.quoted(cause[0]) if cause else 'the text'}. {error}", *cause) from error
+    _check_solvable(account, problem)
     if walls is None and equation == "scalar":
         unstated += ["boundary", "boundary_value"]
     elif "boundary_value" in account.assumed:
@@ -104,6 +110,17 @@ def assemble(account: Account) -> Reading:
     unstated.sort(key=lambda name: not name.startswith("boundary"))
     reading = Reading(account.text, stated, spans, tuple(unstated), hints, (), account.assumed, stated_domain, initial, time, gaps=gaps)
     return reading.stating(problem)
+
+
+def _check_solvable(account: Account, problem: Problem) -> None:
+    if problem.equation == "shallow_water" and problem.initial is not None:
+        x, y = problem.domain.axes((64, 64))
+        if np.min(problem.initial(x[:, None], y) if isinstance(problem.initial, Formula) else problem.initial) <= 0:
+            outside(account.quoted(account.find("initial")[-1]), "leaves part of the bed dry, and the depth must be positive")
+    anchored = any(isinstance(wall, Dirichlet | Robin) for wall in problem.walls) or problem.to_row().get("linear")
+    if problem.time == STEADY and not anchored and problem.term(Source) and not isinstance(problem.term(Source).source, Formula):
+        if problem.term(Source).source and not any(wall.value for wall in problem.walls):
+            contradiction("whether there is a steady state, as nothing can leave", *account.find("time.steady", "law.written", "law.poisson")[:1], account.find("source", "law.written")[0])
 
 
 def check_all_used(account: Account, problem: str) -> None:
@@ -132,8 +149,19 @@ def _row(account: Account, found: laws.Coefficients, *names: str) -> dict[str, Q
     return {name: found[name] for name in names}
 
 
+def _check_still(account: Account, values: Values) -> None:
+    """Water starts at rest, so a text may only say that its velocity is 0."""
+    account.take("law.water")
+    for mention in list(account.mentions):
+        is_velocity = re.fullmatch(r"h?[uv](?:_0)?|vel\w*", mention.piece.name) or mention.role in ("initial.u", "initial.v") or mention.topic == "flow"
+        if is_velocity and mention.piece.kind != Kind.WORD and mention.topic != "wall":
+            if mention.piece.kind == Kind.FORMULA or any(values.numbers(mention, SPEED)):
+                outside(account.quoted(mention), OUTSIDE["motion"])
+            account.mentions.remove(mention)
+
+
 def _water(account: Account, values: Values, found: laws.Coefficients) -> dict[str, Quantity | None]:
-    for mention in account.find("material.diffusivity", "material.conductivity", "material.reynolds", "source", "initial.u", "initial.v"):
+    for mention in account.find("material.diffusivity", "material.conductivity", "material.reynolds", "source"):
         outside(account.quoted(mention), "has no place in frictionless shallow water that starts at rest")
     for mention in account.take("material.gravity"):
         found.claim(account.quoted(mention), gravity=values.number(mention))

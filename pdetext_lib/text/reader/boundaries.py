@@ -49,6 +49,7 @@ class Boundaries:
         if absent := [side for side in SIDES if not said[side]]:
             first = next(mention for side in SIDES for mention in said[side])
             missing(self.account.quoted(first), f"a condition for the {' and '.join(absent)} wall")
+        self._share_surroundings(said)
         alike = all(said[side] == said["left"] for side in SIDES)
         walls = {side: self._wall(side, said[side], alike) for side in SIDES}
         for side in SIDES:
@@ -88,7 +89,7 @@ class Boundaries:
             if "vague" in parts and not sides and (len(free) != 1 or "rest" in parts):
                 vague = next(mention for mention in statement if mention.part == "vague")
                 missing(self.account.quoted(vague), "which side that is: left, right, bottom or top")
-            if "vague" in parts and len(free) != 1:
+            if "vague" in parts and "rest" not in parts and (len(free) != 1 or (sides and not self._lists_vague(statement))):
                 continue
             if lacking and not parts & {"rest", "except", "vague"} and (not free or parts <= {"film", "ambient", "robin"}):
                 targets = [side for side in lacking if not parts & {each.part for each in said[side]} - {"fixed", "neumann", "robin"}] or lacking
@@ -100,6 +101,20 @@ class Boundaries:
                 free = []
         return said
 
+    def _lists_vague(self, statement: list[Mention]) -> bool:
+        """ "The tip and the bottom" are two walls, and "the root, x = 0," is one."""
+        ends = [end for mention in statement if mention.topic == "side" for end in mention.piece.span]
+        return " and " in self.account.text[min(ends) : max(ends)]
+
+    def _share_surroundings(self, said: dict[str, list[Mention]]) -> None:
+        """A film coefficient or an ambient value that is given once holds for every wall that exchanges."""
+        for part in ("film", "ambient"):
+            given = self.account.find(f"wall.{part}")
+            for mentions in said.values():
+                parts = {mention.part for mention in mentions}
+                if len(given) == 1 and parts & {"film", "ambient", "robin"} and not parts & {part, "law", "value"}:
+                    mentions += given
+
     def _repaired(self, statements: list[list[Mention]]) -> list[list[Mention]]:
         """Statements that each hold a condition, with "10 and 20 respectively" taken apart."""
         whole: list[list[Mention]] = []
@@ -110,6 +125,8 @@ class Boundaries:
             levels = [mention for mention in conditions if mention.part in ("value", "gradient", "flux")]
             if not conditions and {mention.part for mention in sides} <= {"inlet", "outlet", "all", "vague"}:
                 continue
+            if self.is_water:  # "vertical walls" and "outflow" name no side there
+                statement = [each for each in statement if each.part != "outlet" and "vertical" not in self.account.quoted(each, 1).piece.text]
             if not conditions and any(mention.part == "except" for mention in sides) and whole:
                 whole[-1] += sides
             elif not conditions:
@@ -139,7 +156,7 @@ class Boundaries:
                 sides |= PAIRS.get(part, {part})
             elif part in ("long", "short"):
                 sides |= PAIRS["y" if (part == "long") == (self.domain.width >= self.domain.height) else "x"]
-            elif part == "at":
+            elif part == "at" and piece.kind != Kind.WORD:
                 sides.add(self._side_at(mention, piece.name, piece.tree))
             elif piece.kind == Kind.EDGE:
                 sides |= {self._side_at(mention, axis, value) for axis, value in places(piece.tree) if axis != "t"}
@@ -150,13 +167,13 @@ class Boundaries:
                 sides = {OPPOSITE[side] for side in latest} or missing(mention, "what it lies opposite to")
         ends = [mention for mention in statement if mention.part in ("inlet", "outlet")]
         for mention in ends:
-            if self.velocity.count(0) == 1:
+            if self.velocity.count(0) == 1 and not (mention.part == "outlet" and len(sides) == 1 and "outflow" in mention.piece.text):
                 sign = 1 if mention.part == "outlet" else -1
                 side = max(SIDES, key=lambda side: sign * math.sumprod(NORMALS[side], self.velocity))
                 if len(sides) == 1 and sides == {OPPOSITE[side]} and len(ends) == 1:
                     contradiction("which way the flow runs", mention, self.account.find("flow", "law.written")[0])
                 sides.add(side)
-            elif not sides:
+            elif not sides and not any(each.part in ("rest", "all") for each in statement):
                 missing(mention, "which side that is: left, right, bottom or top")
         return sides
 
@@ -276,12 +293,14 @@ class Boundaries:
         known = dict.fromkeys(("D", "kappa", "alpha", "nu"), self.material.diffusivity)
         for word in words:
             if word.part == "film":
-                known["h"] = self._transfer(word) * (self.material.conductivity or 1 if "k" in names_in(tree) else 1)
+                carrier = self.material.conductivity if "k" in names_in(tree) else self.material.diffusivity if "D" in names_in(tree) else 1
+                known |= dict.fromkeys(("h", "h_m", "k_m", "k_c", "beta"), self._transfer(word) * (carrier or 1))
             elif word.part == "ambient":
                 known |= dict.fromkeys([name for name in names_in(tree) if re.search("_(?:inf|a|amb|ext|f)$", name)], self.values.number(word))
         self.values.known |= {name: value for name, value in known.items() if value is not None}
         normal_x, normal_y = NORMALS[side]
-        field = next(iter(fields_in(tree)), None) or next(node.value.id for node in ast.walk(tree) if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name))
+        placed = [node.value.id for node in ast.walk(tree) if isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name)]
+        field = next(iter(fields_in(tree) + placed), None) or unclear(self.account.quoted(mention))
         expansion = Expansion(mention, self.values, field, {"n": (normal_x, normal_y)} if field != "n" else {"normal": (normal_x, normal_y)})
         terms = expansion.terms(tree)
         slope = terms.pop(U_X if normal_x else U_Y, 0) * (normal_x + normal_y)
@@ -303,9 +322,11 @@ class Boundaries:
 def _divided(statement: list[Mention]) -> list[list[Mention]]:
     """Take apart "sides, condition, sides, other condition", or the reverse, where the tagger has run them together."""
     runs = [list(run) for _, run in groupby(statement, lambda mention: mention.topic)]
+    if len(runs) == 5 and all(each.part in ("ambient", "robin") for each in runs[0]):  # "air at 20 cools ..."
+        runs = [runs[0] + runs[1], *runs[2:]]
     if len(runs) != 4:
         return [statement]
     halves = [runs[0] + runs[1], runs[2] + runs[3]]
     first, second = ({KINDS.get(each.part, Wall) for each in half if each.topic == "wall" and each.part not in ("in", "out")} for half in halves)
-    values = [any(each.part == "value" for each in half) for half in halves]
-    return halves if first and second and (not first & second and Robin not in first | second or all(values)) else [statement]
+    repeated = any(all(any(each.part == part for each in half) for half in halves) for part in ("value", "film", "flux", "gradient"))
+    return halves if first and second and (not first & second and Robin not in first | second or repeated) else [statement]

@@ -1,31 +1,56 @@
-"""Interpret a text under its likeliest roles, and refuse it if a likely rival gives another problem."""
+"""Interpret a text under its likeliest roles and their rivals, and refuse it unless one problem clearly wins."""
 
+import heapq
+import itertools
+import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.text.reader.mentions import Account, Mention, Outside, account_of, unclear
-from pdetext_lib.text.reader.pieces import Piece
+from pdetext_lib.text.reader.mentions import Account, Mention, Refusal, account_of, unclear
+from pdetext_lib.text.reader.notation import Span
+from pdetext_lib.text.reader.pieces import Kind, Piece
+from pdetext_lib.text.reader.priors import penalties
 from pdetext_lib.text.reader.reading import Reading
 from pdetext_lib.text.reader.roles import NONE, ROLES, STATEMENTS
 from pdetext_lib.text.reader.tagger import MAX_TOKENS, Tokens, shipped_tagger
 
-PLAUSIBLE = 0.04  # the odds against the likeliest tags, above which others are tried too
-MAX_RIVALS = 12
+PLAUSIBLE = 0.1  # the odds against some tags, above which a rival is tried
 CONFIDENCE = 0.8  # the share of the weight that the accepted reading must hold
 # People seldom contradict themselves or leave out half a statement, so tags that lead there are likelier to be wrong.
-INCOHERENT, INCOMPLETE = 0.05, 0.3
+INCOHERENT, INCOMPLETE = 0.003, 0.05
+MAX_TRIALS = 30
+CHOICES = 4  # roles for each piece
 
 
 class Tags(NamedTuple):
-    roles: list[str]
-    opens: list[bool]
-    odds: float = 1.0  # against the likeliest tags
-    changed: int = 0  # a piece at which they differ from those
+    roles: tuple[str, ...]
+    opens: tuple[bool, ...]
+
+
+class Change(NamedTuple):
+    """Another role for one piece or, without one, the opposite answer to whether it opens a statement."""
+
+    odds: float
+    place: int
+    role: str | None
+
+    def applied(self, tags: Tags) -> Tags:
+        before, after = slice(self.place), slice(self.place + 1, None)
+        if self.role:
+            return tags._replace(roles=(*tags.roles[before], self.role, *tags.roles[after]))
+        return tags._replace(opens=(*tags.opens[before], not tags.opens[self.place], *tags.opens[after]))
+
+
+class Trial(NamedTuple):
+    outcome: Reading | PdeTextError
+    weight: float
+    changes: tuple[Change, ...]
 
 
 def interpreted(
@@ -35,57 +60,85 @@ def interpreted(
     amended: Callable[[Piece, str], str] = lambda piece, role: role,
 ) -> Reading:
     """Doubt that leaves the problem the same does not count."""
-    tokens = shipped_tagger().tokenize(pieces)
-    if len(tokens.ids) > MAX_TOKENS:
-        raise PdeTextError(f"The text has {len(tokens.ids)} tokens, and the limit is {MAX_TOKENS}. Shorten it.")
-    weights: dict[str, float] = defaultdict(float)
-    outcomes: dict[str, tuple[Reading | PdeTextError, Tags]] = {}
-    for tags in tagged(tokens):
-        roles = list(map(amended, pieces, tags.roles))
+
+    def attempt(tags: Tags) -> Reading:
+        return interpret(account_of(text, pieces, list(map(amended, pieces, tags.roles)), tags.opens))
+
+    by_meaning: dict[str, list[Trial]] = defaultdict(list)
+    for trial in _trials(pieces, *tagged(text, pieces), attempt):
+        outcome = trial.outcome
+        by_meaning[repr((outcome.meaning, list(outcome.gaps))) if isinstance(outcome, Reading) else ""].append(trial)
+    weights = {meaning: (sum if meaning else max)(trial.weight for trial in trials) for meaning, trials in by_meaning.items()}
+    best, *rivals = sorted(weights, key=lambda meaning: -weights[meaning])
+    first = by_meaning[best][0]
+    if isinstance(first.outcome, PdeTextError):
+        raise first.outcome
+    if weights[best] >= CONFIDENCE * sum(weights.values()):
+        return first.outcome
+    rival = by_meaning[rivals[0]][0]
+    if isinstance(rival.outcome, PdeTextError):
+        raise PdeTextError(f"Not understood for certain. It may be this. {rival.outcome}") if rival.changes else rival.outcome
+    if rival.outcome.gaps.keys() > first.outcome.gaps.keys() and not rival.changes:
+        return rival.outcome
+    place = next(change.place for change in (*rival.changes, *first.changes) if (change in first.changes) != (change in rival.changes))
+    unclear(Account(text, pieces, []).quoted(Mention(NONE, pieces[place])), "It can be read in two ways. Word it more plainly")
+
+
+def _trials(pieces: Sequence[Piece], likeliest: Tags, changes: list[Change], attempt: Callable[[Tags], Reading]) -> Iterator[Trial]:
+    """Best first. After a refusal, unlikelier changes are tried too, but only near the words that it quotes."""
+    order = itertools.count()
+    queue: list[tuple[float, int, tuple[Change, ...]]] = [(-1.0, next(order), ())]
+    seen = {frozenset[Change]()}
+    heaviest = 0.0
+    for _ in range(MAX_TRIALS):
+        if not queue or -queue[0][0] < PLAUSIBLE * heaviest:
+            return
+        negated, _, made = heapq.heappop(queue)
+        tags = likeliest
+        for change in made:
+            tags = change.applied(tags)
         outcome: Reading | PdeTextError
         try:
-            outcome = interpret(account_of(text, pieces, roles, tags.opens))
-            meaning = repr((outcome.meaning, list(outcome.gaps)))
-            weight = INCOMPLETE if outcome.gaps else 1.0
+            outcome = attempt(tags)
+            weight, suspects = INCOMPLETE if outcome.gaps else 1.0, None
         except PdeTextError as error:
-            outcome, meaning = error, "refused"
-            weight = 1.0 if isinstance(error, Outside) and any(role.startswith("outside") for role in roles) else INCOHERENT
-        weights[meaning] += tags.odds * weight
-        outcomes.setdefault(meaning, (outcome, tags))
-    best, *rivals = sorted(weights, key=lambda meaning: -weights[meaning])
-    outcome, tags = outcomes[best]
-    if isinstance(outcome, PdeTextError):
-        raise outcome
-    if weights[best] >= CONFIDENCE * sum(weights.values()):
-        return outcome
-    rival, other = outcomes[rivals[0]]
-    if isinstance(rival, PdeTextError):
-        raise rival if other.odds == 1 else PdeTextError(f"Not understood for certain. It may be this. {rival}")
-    words = Account(text, pieces, []).quoted(Mention(NONE, pieces[other.changed or tags.changed]))
-    unclear(words, "It can be read in two ways. Word it more plainly")
+            outcome, suspects = error, error.spans if isinstance(error, Refusal) else None
+            weight = 1.0 if any(role.startswith("outside") for role in tags.roles) else INCOHERENT
+        yield Trial(outcome, -negated * weight, made)
+        heaviest = max(heaviest, -negated * weight)
+        for change in changes:
+            is_new = all((change.place, bool(change.role)) != (each.place, bool(each.role)) for each in made)
+            if is_new and (suspects is None or _is_near(pieces, tags, change.place, suspects)) and frozenset((*made, change)) not in seen:
+                seen.add(frozenset((*made, change)))
+                heapq.heappush(queue, (negated * change.odds, next(order), (*made, change)))
+
+
+def _is_near(pieces: Sequence[Piece], tags: Tags, place: int, spans: list[Span]) -> bool:
+    start, end = pieces[place].span
+    reach = 40 if pieces[place].kind == Kind.WORD else 100  # characters
+    return any(start - reach <= last and first <= end + reach for first, last in spans)
+
+
+def tagged(text: str, pieces: Sequence[Piece]) -> tuple[Tags, list[Change]]:
+    """The likeliest tags, and the changes to them that are worth a thought."""
+    tagger = shipped_tagger()
+    tokens = tagger.tokenize(pieces)
+    if len(tokens.ids) > MAX_TOKENS:
+        raise PdeTextError(f"The text has {len(tokens.ids)} tokens, and the limit is {MAX_TOKENS}. Shorten it.")
+    role_scores, opening_scores = _scores(tokens)
+    scores, choices = (role_scores - penalties(tagger, text, pieces)).topk(CHOICES)
+    likeliest = Tags(tuple(ROLES[index] for index in choices[:, 0].tolist()), tuple((opening_scores > 0).tolist()))
+    odds = (scores - scores[:, :1]).exp()
+    changes = []
+    for place, rank in (odds[:, 1:] > PLAUSIBLE * INCOHERENT).nonzero().tolist():
+        changes.append(Change(odds[place, rank + 1].item(), place, ROLES[choices[place, rank + 1]]))
+    for place, score in enumerate(opening_scores.tolist()):
+        if likeliest.roles[place].partition(".")[0] in STATEMENTS:
+            changes.append(Change(math.exp(-abs(score)), place, None))
+    return likeliest, changes
 
 
 @lru_cache(maxsize=256)  # texts that differ only in their values have the same tokens
 @torch.inference_mode()
-def tagged(tokens: Tokens) -> list[Tags]:
-    """The likeliest tags, and their plausible rivals."""
-    role_scores, opening_scores = shipped_tagger()([tokens])
-    scores, choices = role_scores.topk(3)
-    best = Tags([ROLES[index] for index in choices[:, 0].tolist()], (opening_scores > 0).tolist())
-    role_odds = (scores - scores[:, :1]).exp().tolist()
-    opening_odds = (-opening_scores.abs()).exp().tolist()
-    beam = [best]
-    for place, role in enumerate(best.roles):
-        changes = []
-        for odds, index in zip(role_odds[place][1:], choices[place, 1:].tolist(), strict=True):
-            if odds > PLAUSIBLE:
-                changes += [Tags(_with(tags.roles, place, ROLES[index]), tags.opens, tags.odds * odds, place) for tags in beam]
-        if opening_odds[place] > PLAUSIBLE and role.partition(".")[0] in STATEMENTS:
-            flipped = not best.opens[place]
-            changes += [Tags(tags.roles, _with(tags.opens, place, flipped), tags.odds * opening_odds[place], place) for tags in beam]
-        beam = sorted(beam + changes, key=lambda tags: -tags.odds)[: MAX_RIVALS + 1]
-    return [tags for tags in beam if tags.odds > PLAUSIBLE]
-
-
-def _with[T](row: list[T], place: int, value: T) -> list[T]:
-    return [*row[:place], value, *row[place + 1 :]]
+def _scores(tokens: Tokens) -> tuple[Tensor, Tensor]:
+    return shipped_tagger()([tokens])

@@ -14,6 +14,7 @@ from pdetext_lib.text.reader.trees import call, split_unit, units_in
 from pdetext_lib.text.reader.values import Values
 
 RANGES = (Kind.REGION, Kind.RANGE_X, Kind.RANGE_Y, Kind.RANGE_T)
+SQUARE = re.compile(r"squar|side|box|cell|torus|each|both|size|domain|\bL\b", re.I)  # a lone size needs such a word
 SIZES = {"x": "width", "y": "height"}
 
 
@@ -56,6 +57,8 @@ def _claims(mention: Mention, values: Values) -> dict[str, float]:
     numbers = values.numbers(mention)
     if len(numbers) == 4:
         return dict(zip(("x0", "x1", "y0", "y1"), numbers, strict=True))
+    if part in ("size", "both") and len(numbers) == 1 and not SQUARE.search(values.account.text):
+        missing(values.account.quoted(mention), "the rectangle's extent along both x and y")
     if kind == Kind.SIZE or (part == "size" and numbers[0] > 0):
         return {"width": numbers[0], "height": numbers[-1]}
     if len(numbers) == 2 and part in ("x0", "x1"):  # a corner

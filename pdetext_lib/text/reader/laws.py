@@ -4,7 +4,7 @@ import ast
 import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.text.reader import units
@@ -14,8 +14,13 @@ from pdetext_lib.text.reader.roles import DIFFUSIVITY, OUTSIDE, RATE, SPEED, SUP
 from pdetext_lib.text.reader.trees import calls_in, names_in
 from pdetext_lib.text.reader.values import Values
 
-HEADINGS = {"left": (-1, 0), "right": (1, 0), "up": (0, 1), "down": (0, -1)}
-HEADINGS |= {"up_left": (-1, 1), "up_right": (1, 1), "down_left": (-1, -1), "down_right": (1, -1)}
+HEADINGS = {  # the first of each axis to match counts, and "from" or "-erly" turns it round
+    (-1, 0): r"left|west|(?:negative|decreasing|minus|[-−–]) ?\$?x",
+    (1, 0): r"right|east|x\b|downstream|along the|horizont",
+    (0, -1): r"down(?!stream)|south|bottom|below|lower|settl|sink|fall|(?:negative|decreasing|minus|[-−–]) ?\$?y",
+    (0, 1): r"\bup|north|top|above|rise|\by\b",
+}
+INWARD = {"left": (1, 0), "right": (-1, 0), "bottom": (0, 1), "top": (0, -1)}
 REACTION = ("linear", "quadratic", "cubic")
 MEASURES = {"diffusivity": DIFFUSIVITY, "source": SUPPLY} | dict.fromkeys(REACTION, RATE)
 MEASURES |= dict.fromkeys(("velocity_x", "velocity_y", "advection_x", "advection_y"), SPEED)
@@ -45,6 +50,7 @@ def which_equation(account: Account) -> str:
     """ "navier_stokes", "shallow_water" or "scalar"."""
     claims = [(mention.part, mention) for mention in account.find("law.navier_stokes", "law.shallow_water")]
     claims += [("scalar", each) for each in account.find("law.burgers", "law.logistic", "law.allen_cahn", "law.bistable")]
+    claims += [("shallow_water", mention) for mention in account.find("law.water")]
     for mention in account.find("law.written"):
         tree = mention.piece.tree
         names, fields = names_in(tree), fields_in(tree)
@@ -168,8 +174,13 @@ def read_flow(account: Account, values: Values, found: Coefficients) -> None:
 def _read_vector(account: Account, values: Values, found: Coefficients, mentions: list[Mention], name: str) -> None:
     x, y = f"{name}_x", f"{name}_y"
     parts = {mention.part: mention for mention in mentions}
-    headings = [mention for mention in mentions if mention.part in HEADINGS]
-    signs = [agreed("the flow's direction", [(HEADINGS[each.part][axis], each) for each in headings if HEADINGS[each.part][axis]]) or 0 for axis in (0, 1)]
+    headings = [mention for mention in mentions if mention.part == "heading"]
+    pointed = [(_heading(account, mention), mention) for mention in headings]
+    signs = [agreed("the flow's direction", [(way[axis], each) for way, each in pointed if way[axis]]) or 0 for axis in (0, 1)]
+    speeds = [mention for mention in mentions if mention.part in ("velocity", "x", "y")]
+    if len(speeds) == 2 == len(pointed) and all(way.count(0) == 1 for way, _ in pointed) and all(signs):
+        # "0.3 east and 0.1 south"
+        mentions = [replace(speed, role="flow.x" if way[0] else "flow.y") for speed, (way, _) in zip(speeds, pointed, strict=True)]
     for mention in mentions:
         quoted = account.quoted(mention)
         if mention.topic == "without":
@@ -177,6 +188,8 @@ def _read_vector(account: Account, values: Values, found: Coefficients, mentions
             found.claim(mention, **dict.fromkeys([] if silent else {"flow_x": [x], "flow_y": [y]}.get(mention.part, [x, y]), 0.0))
         elif mention.part in ("x", "y"):
             value, sign = values.number(mention), signs["xy".index(mention.part)]
+            if not sign and any(signs) and len(speeds) == 1:
+                unclear(quoted, "Give the velocity as a pair")
             value = -abs(value) if sign < 0 else value
             found.claim(quoted, **{f"{name}_{mention.part}": value})
             if len(parts.keys() & {"x", "y"}) == 1 and parts.keys() & {"both", "opposite"}:
@@ -198,6 +211,20 @@ def _read_vector(account: Account, values: Values, found: Coefficients, mentions
         account.assumed[other] = "0"
 
 
+def _heading(account: Account, mention: Mention) -> tuple[int, int]:
+    """Where "to the left", "from the north-west" or "left to right" points."""
+    start, end = mention.piece.span
+    lead = re.search(r"(?:\b(?:from|out of) (?:the |due )?(?:\w+[ -]to[ -](?:the )?|(?:north|south)[- ])?|\b\w+[ -]to[ -](?:the )?|(?:negative |[-−–] ?))$", account.text[max(0, start - 30) : start])
+    tail = re.match(r"(?:[ -](?:to|towards?)[ -](?:the )?(?:left|right|top|bottom|east|west|north|south)\b)?", account.text[end:])
+    words = f"{lead[0] if lead else ''}{mention.piece.text}{tail[0] if tail else ''}".lower()
+    goal = re.split(r"\b(?:to|towards?)\b", words)[-1]
+    words = goal if any(re.search(pattern, goal) for pattern in HEADINGS.values()) else words
+    turn = -1 if re.search(r"from|out of|erly", words) and not re.search(r"erly direction", account.text[start : end + 10]) else 1
+    ways = [way for way, pattern in HEADINGS.items() if re.search(pattern, re.sub(r"(?<=[a-z])-(?=[xy])", " ", words))]
+    along_x, along_y = (next((way[axis] for way in ways if way[axis]), 0) for axis in (0, 1))
+    return turn * along_x, turn * along_y
+
+
 def _direction(account: Account, values: Values, speed: Mention, parts: dict[str, Mention], signs: list[int], name: str) -> tuple[float, float]:
     if "angle" in parts:
         if any(sign < 0 for sign in signs) or re.search(r"below|clockwise|north|south|bearing|vertical|y.axis", re.sub(r"(?:counter|anti)-?clockwise|north of east", "", account.text[parts["angle"].piece.span[0] - 12 :][:60])):
@@ -215,7 +242,7 @@ def _direction(account: Account, values: Values, speed: Mention, parts: dict[str
     for statement in {mention.statement for mention in account.find("side.inlet")}:
         for side in account.find("side.left", "side.right", "side.bottom", "side.top"):
             if side.statement == statement:
-                return HEADINGS[{"left": "right", "right": "left", "bottom": "up", "top": "down"}[side.part]]
+                return INWARD[side.part]
     missing(speed, "the direction of the flow")
 
 
@@ -231,7 +258,9 @@ def read_reaction(account: Account, values: Values, found: Coefficients) -> None
     if not rates and (not named or found.mentions(*REACTION)):
         return
     growth, capacity, threshold = stated("growth"), stated("capacity"), stated("threshold")
-    losses = [(abs(values.number(each)), each) for each in account.find("reaction.decay")]
+    if doubling := stated("doubling"):
+        growth = math.log(2) / doubling
+    losses = [(abs(_rate(each, values)), each) for each in account.find("reaction.decay")]
     for mention in account.find("reaction.half_life", "reaction.lifetime"):
         time = values.number(mention) or unclear(mention, "A lifetime must be above 0")
         losses.append(((math.log(2) if mention.part == "half_life" else 1) / time, mention))
@@ -259,6 +288,14 @@ def read_reaction(account: Account, values: Values, found: Coefficients) -> None
         polynomial = [rate, 0.0, 0.0]
     polynomial[0] -= decay or 0.0
     found.claim(first, **dict(zip(REACTION, polynomial, strict=True)))
+
+
+def _rate(mention: Mention, values: Values) -> float:
+    """Of "0.4" or of "0.4 u"."""
+    if mention.piece.kind != Kind.SYMBOLIC or mention.piece.names <= values.definitions.keys() - {"u", "c"}:
+        return values.number(mention)
+    linear, *others = _polynomial(mention, values).values()
+    return linear if isinstance(linear, float) and not any(others) else unclear(mention, "Give one rate")
 
 
 def _polynomial(mention: Mention, values: Values) -> dict[str, Quantity]:

@@ -1,5 +1,6 @@
 """What a text says, as mentions with roles, and the record of which of them have been used."""
 
+import ast
 import math
 import re
 from collections.abc import Iterable, Sequence
@@ -10,7 +11,7 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.text.reader.notation import Span
 from pdetext_lib.text.reader.pieces import Kind, Piece
 from pdetext_lib.text.reader.roles import NONE, OUTSIDE, STATEMENTS, VALUES
-from pdetext_lib.text.reader.trees import names_in, units_in
+from pdetext_lib.text.reader.trees import units_in
 
 SYMBOL = "symbol.constant"
 WRITTEN = {Kind.LAW: "law.written", Kind.IDENTITY: "law.identity", Kind.EDGE: "wall.law", Kind.SLOPE: "wall.law"}
@@ -19,17 +20,24 @@ WORD_VALUES = {"unit": 1.0, "earth": 9.81, "earth's": 9.81, "standard": 9.81, "c
 HARMLESS = re.compile(
     r"\b(?:d[txy]|steps?|timestep|spacing|mesh|grid|resolution|cfl|courant|[ar]?tol\w*|error|accura\w+|every|intervals?|thick\w*"
     r"|(?:out of|into) the (?:page|plane)|version|v\d|section|exercise|problem|example|question|fig\w*|table|chapter|eq|homework"
-    r"|learning|took|cells?|points?|nodes|elements|not|than|instead|was|frames?|limits?|colou?r\w*|contours?|periodic|probe|python)\b|_every",
+    r"|learning|took|cells?|points?|nodes|elements|not|than|instead|was|frames?|limits?|colou?r\w*|contours?|periodic|probe|python|dealias\w*|guess|marks?|units? of|dpi)\b|_every",
     re.I,
 )
-TIMELY = re.compile(r"\bt(?:\b|_|\d|f|max|end|span|stop)|time|after|until|till|later|duration|horizon|\b(?:for|to|by|wait|end|stop)\b|final", re.I)
+NUMBERED = re.compile(r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|try|of|al\.)\W{1,4}\d[\d()]*$|\d ?[x×] ?\d")
+STILL = re.compile(r"(?:h?[uv](?:_0)?|vel\w*)=0(?:\.0)?")  # water at rest
+WATER_LAW = re.compile(r"(?<![A-Za-z])(?:h ?(?:\\mathbf ?\{?)?[uv]|g ?h)(?![A-Za-z])(?! ?=)")
+TIMELY = re.compile(r"\bt(?:\b|_|\d|f|max|end|span|stop)|time|after|until|till|later|duration|horizon|\b(?:for|to|by|wait|end|stop)\b|final|output|snapshot|\bt[a-z]{2,4} ?=", re.I)
 
 
-class Outside(PdeTextError):
-    """The text states a problem, but not one of the family."""
+class Refusal(PdeTextError):
+    """`spans` are those of the words that it quotes."""
+
+    def __init__(self, message: str, *quoted: Mention) -> None:
+        super().__init__(message)
+        self.spans = [mention.piece.span for mention in quoted]
 
 
-class Missing(PdeTextError):
+class Missing(Refusal):
     """The text leaves out something that cannot be assumed."""
 
 
@@ -53,19 +61,19 @@ class Mention:
 
 
 def outside(mention: Mention, reason: str) -> NoReturn:
-    raise Outside(f"Outside the family: {mention} {reason}.")
+    raise Refusal(f"Outside the family: {mention} {reason}.", mention)
 
 
 def unclear(mention: Mention, advice: str = "Word it more plainly") -> NoReturn:
-    raise PdeTextError(f"Not understood: {mention}. {advice}.")
+    raise Refusal(f"Not understood: {mention}. {advice}.", mention)
 
 
 def contradiction(what: str, first: Mention, second: Mention) -> NoReturn:
-    raise PdeTextError(f"Contradictory: {first} and {second} disagree on {what}. Keep one.")
+    raise Refusal(f"Contradictory: {first} and {second} disagree on {what}. Keep one.", first, second)
 
 
 def missing(mention: Mention, what: str) -> NoReturn:
-    raise Missing(f"Missing: the text says {mention}, but does not give {what}. Add it.")
+    raise Missing(f"Missing: the text says {mention}, but does not give {what}. Add it.", mention)
 
 
 def agreed[T](what: str, claims: Sequence[tuple[T, Mention]]) -> T | None:
@@ -143,27 +151,33 @@ def account_of(text: str, pieces: Sequence[Piece], roles: Sequence[str], opens: 
 
 def _checked(account: Account, piece: Piece, role: str) -> str:
     """The role, once the piece's own form has had its say."""
-    mention = account.quoted(Mention(role, piece))
-    if role.startswith("outside"):
-        return role if piece.kind != Kind.LAW else WRITTEN[Kind.LAW]
-    if piece.kind == Kind.BROKEN:
-        unclear(Mention(role, piece), "Write the formula out in full, with explicit brackets and *")
-    if piece.kind == Kind.SOLID and role != NONE:
-        outside(mention, OUTSIDE["dimension"])
-    if piece.kind in WRITTEN and not (piece.kind == Kind.SLOPE and role.startswith("reaction")):
-        return WRITTEN[piece.kind]
     if piece.kind == Kind.WORD:
         return NONE if role in VALUES and piece.text.lower() not in WORD_VALUES else role
-    if role == "time.end" and not units_in(piece.tree) and not TIMELY.search(f"{account.before(mention, 30)}{piece.text}{account.text[piece.span[1] :][:14]}"):
-        unclear(mention, "Say what this value is")
-    if role in VALUES or piece.used:
+    mention = account.quoted(Mention(role, piece))
+    if piece.kind in (*WRITTEN, Kind.BROKEN, Kind.SYMBOLIC) and WATER_LAW.search(piece.text):
+        return "law.water"
+    if role.startswith("outside") and piece.kind not in WRITTEN and not piece.used:
         return role
-    start, end = piece.span
-    is_count = bool(re.fullmatch(r"[\d ×xX*by^²()\[\],]+|[A-Za-z]+", piece.text.rpartition("=")[2].strip())) and not units_in(piece.tree)
-    if role != NONE and not (piece.text.isalpha() or piece.text.rpartition("=")[2].strip() in ("0", "0.0", "2", "3", "4") or role.endswith("other")):
+    if piece.kind == Kind.BROKEN:
+        unclear(Mention(role, piece), "Write the formula out in full, with explicit brackets and *")
+    if piece.kind == Kind.SOLID:
+        outside(mention, OUTSIDE["dimension"])
+    if piece.kind in WRITTEN:
+        return WRITTEN[piece.kind]
+    value = piece.text.rpartition("=")[2].strip()
+    before, after = account.before(mention, 30), account.text[piece.span[1] :][:16]
+    is_bare = not units_in(piece.tree)
+    if piece.used:
+        return role if role in VALUES and not role.startswith("outside") else SYMBOL
+    if role == "time.end" and is_bare and not TIMELY.search(before + piece.text + after):
         unclear(mention, "Say what this value is")
-    if role == NONE and not is_count and piece.kind not in (Kind.REFERENCE, Kind.SYMBOLIC, Kind.RANGE_T):
-        if not HARMLESS.search(account.text[max(0, start - 30) : end + 16]):
+    if role not in (NONE, *VALUES) and not (re.fullmatch(r"[A-Za-z]+|0|0\.0|[234]", value) or role.endswith("other")):
+        unclear(mention, "Say what this value is")
+    if role == NONE and piece.kind not in (Kind.REFERENCE, Kind.RANGE_T) and not STILL.fullmatch(f"{piece.name}={value}"):
+        is_count = is_bare and re.fullmatch(r"[\d ×xXby^²()\[\],]+[a-z]?|[A-Za-z]+", value)
+        counts = value.isalpha() or not before.strip() or re.match(r"[ -]?[A-Za-z]", after) or NUMBERED.search(before + piece.text)
+        is_remark = piece.kind == Kind.SYMBOLIC and not any(isinstance(node, ast.Constant) for node in ast.walk(piece.tree))
+        if not (is_count and counts and not re.search(r"\b(?:at|to|is) $", before)) and not is_remark and not HARMLESS.search(before + piece.text + after):
             unclear(mention, "Say what this value is, or leave it out")
     return role
 

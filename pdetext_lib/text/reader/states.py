@@ -5,6 +5,7 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 
@@ -25,6 +26,7 @@ POWER_DENSITY = Measure("heat generation", si="watt / meter ** 3")
 LEVELS = ("value", "height")
 SIZES = ("sigma", "variance", "fwhm", "radius", "diameter", "inner", "side", "width", "tall")
 PLACES = ("centre", "x", "y", "middle", "origin", "left", "right", "bottom", "top", "region", "below", "above")
+CORNERS = ("left", "right", "bottom", "top")
 SHARES = {"half": 1 / 2, "quarter": 1 / 4, "third": 1 / 3}
 FWHM = 2 * math.sqrt(2 * math.log(2))  # in standard deviations
 USUAL_WIDTH = 0.1  # of the shorter side, for a spot whose size is not given
@@ -127,8 +129,14 @@ class States:
                 missing(self.account.quoted(next(iter(shape.get("spot", [mention]))), 2), "the place, size and height of each")
         if shape.keys() <= {"count", "gaussian", "spot", "disc"} and "count" in shape:
             return []
+        if "quarter" in shape and len(corners := sorted((each for part in CORNERS for each in shape.get(part, [])), key=_start)) > 2:
+            others = {part: each for part, each in shape.items() if part not in CORNERS}
+            return [others | {each.part: [each] for each in pair} for pair in batched(corners, 2, strict=False)]
         if count == 1:
             return [shape]
+        for part in shape.keys() & LEVELS:  # "3 at A and B, and -3 at C and D"
+            if 1 < len(shape[part]) < count and "centre" in shape and _start(shape[part][0]) < _start(shape["centre"][0]):
+                shape = shape | {part: [[each for each in shape[part] if _start(each) < _start(centre)][-1] for centre in shape["centre"]]}
         return [{part: each[index : index + 1] if len(each) == count else each for part, each in shape.items()} for index in range(count)]
 
     def _level(self, mention: Mention, shape: Shape | None) -> Quantity:
@@ -207,7 +215,8 @@ class States:
         for part, relation in (("below", "<"), ("above", ">")):
             for mention in shape.get(part, []):
                 axis = mention.piece.name if mention.piece.name in AXES else unclear(self.account.quoted(mention))
-                conditions.append(f"{axis} {relation} {self.values.number(mention)!r}")
+                if not shape.get("region"):  # beside "x < 3", a gate at x = 3 adds nothing
+                    conditions.append(f"{axis} {relation} ({written(self.values.quantity(mention))})")
         radii = self._sizes(shape, "radius") + [size / 2 for size in self._sizes(shape, "diameter")]
         sides = self._sizes(shape, "side") + self._sizes(shape, "width") + self._sizes(shape, "tall")
         if "patch" in shape and radii:
@@ -235,7 +244,8 @@ class States:
     def _share(self, shape: Shape, first: Mention, axes: list[str]) -> list[str]:
         """ "The left half", "the top third" or "the upper right quarter"."""
         shares = [SHARES[part] for part in SHARES if part in shape]
-        if not axes or len(shares) != 1 or (len(axes) == 2 and shares != [1 / 4]) or re.search(r"(?:two|three)\W*$", self.account.before(shape[next(part for part in SHARES if part in shape)][0], 8)):
+        opposed = any(shape.keys() >= {*parts} for parts in AXES.values())
+        if not axes or opposed or len(shares) != 1 or (len(axes) == 2 and shares != [1 / 4]) or re.search(r"(?:two|three)\W*$", self.account.before(shape[next(part for part in SHARES if part in shape)][0], 8)):
             missing(first, "its exact place and size")
         share = 1 / 2 if len(axes) == 2 else shares[0]
         conditions = []
@@ -287,11 +297,15 @@ class States:
             return self.values.evaluated(first, f"{slope(first, parts.get('v', 0.0), 'x')} - ({slope(first, parts.get('u', 0.0), 'y')})")
         conventions = " ".join(each.piece.text for each in self.account.find("law.identity"))
         trees = [ast.unparse(each.piece.tree) for each in self.account.find("law.identity")]
-        is_reversed = any(re.match(r"u == -|v == [^-]|(?:omega|w|zeta) == lap|lap\(psi\) == [^-]", tree) for tree in trees)
+        is_reversed = any(re.match(r"u == -|v == [^-]|\(u, v\) == \(-|(?:omega|w|zeta) == lap|lap\(psi\) == [^-]", tree) for tree in trees)
         if not conventions:
             self.account.assumed["stream function"] = "u = ∂ψ/∂y and v = −∂ψ/∂x"
         laplacian = f"{slope(first, parts['stream'], 'xx')} + {slope(first, parts['stream'], 'yy')}"
         return self.values.evaluated(first, laplacian if is_reversed else f"-({laplacian})")
+
+
+def _start(mention: Mention) -> int:
+    return mention.piece.span[0]
 
 
 def _is_whole(shape: Shape) -> bool:

@@ -136,7 +136,7 @@ def dimension(unit: str) -> tuple[tuple[str, float], ...]:
 
 @cache
 def si_factor(unit: str) -> float:
-    return convert(1.0, difference(unit), str(_registry().get_base_units(_unit(difference(unit)))[1]))
+    return tidy(_registry().Quantity(1.0, _unit(difference(unit))).to_base_units().magnitude)
 
 
 def convert(value: float, unit: str, to: str) -> float:

@@ -1,6 +1,7 @@
 """Turn the tree of a mention into a number or a formula, in metres, seconds and the field's own unit."""
 
 import ast
+import math
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -8,7 +9,7 @@ from collections.abc import Callable
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.problems.formulas import CONSTANTS, Quantity, as_quantity
 from pdetext_lib.text.reader import units
-from pdetext_lib.text.reader.mentions import WORD_VALUES, Account, Mention, missing, outside, unclear
+from pdetext_lib.text.reader.mentions import WORD_VALUES, Account, Mention, Refusal, missing, outside, unclear
 from pdetext_lib.text.reader.pieces import Kind
 from pdetext_lib.text.reader.roles import FIELD, FLUX, GRADIENT, LENGTH, OUTSIDE, PLAIN, RISE, SUPPLY, VALUES, Measure
 from pdetext_lib.text.reader.trees import call, names_in, split_unit, units_in
@@ -171,6 +172,8 @@ class Values:
 
     def _inner_conversion(self, mention: Mention, unit: str) -> tuple[float, float]:
         """Inside a formula, only the unit tells whether a value is one of the field's."""
+        if unit == "degree" and not self.field_unit:
+            return math.pi / 180, 0.0
         if units.is_amount(unit) and mention.topic != "material" and (not self.field_unit or units.alike(unit, self.field_unit)):
             return self._conversion(mention, unit, FIELD)
         for measure in (GRADIENT, SUPPLY, FLUX) if units.is_amount(self.field_unit) else ():
@@ -184,19 +187,28 @@ class Values:
 
     def _conversion(self, mention: Mention, unit: str, measure: Measure) -> tuple[float, float]:
         """The scale and offset that take this unit to the problem's."""
-        if measure.field and unit == "degree":
-            unit = self.field_unit or "degC"
+        if unit == "percent" and not (measure in (FIELD, RISE) and has_units(self.account)):
+            return 0.01, 0.0
+        if measure.name == "angle" and unit == "degree":
+            return 1.0, 0.0
+        if unit == "degree":
+            unit = self.field_unit if self.field_unit in units.TEMPERATURES else "degC"
         if measure.field and not self.field_unit:
             self.field_unit = units.field_unit(unit, is_level=measure in (FIELD, RISE))
-        if measure == FIELD and self.field_unit and units.alike(unit, self.field_unit):
+        if measure == FIELD and self.field_unit and units.alike(units.difference(unit), self.field_unit):
             offset = units.convert(0.0, unit, self.field_unit)
             return units.convert(1.0, units.difference(unit), units.difference(self.field_unit)), offset
-        if measure == PLAIN or not units.alike(unit, self._target(measure)):
-            raise PdeTextError(
+        if measure == PLAIN or not units.alike(units.difference(unit), self._target(measure)):
+            raise Refusal(
                 f"Contradictory: {self.account.quoted(mention, 4)} is in {units.written(unit)}, which does not fit "
-                f"its part here ({mention.role.replace('.', ' ').replace('_', ' ')}). Check its unit."
+                f"its part here ({mention.role.replace('.', ' ').replace('_', ' ')}). Check its unit.",
+                mention,
             )
         return units.convert(1.0, units.difference(unit), self._target(measure)), 0.0
+
+
+def has_units(account: Account) -> bool:
+    return any(unit != "percent" for piece in account.pieces for unit in units_in(piece.tree))
 
 
 def _with_unit(value: ast.expr, unit: str) -> ast.expr:

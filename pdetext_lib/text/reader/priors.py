@@ -1,0 +1,84 @@
+"""What speaks against a role whatever the tagger thinks: a strange word, a wrong dimension, or no cue nearby."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from pdetext_lib.text.reader import units
+from pdetext_lib.text.reader.mentions import WORD_VALUES
+from pdetext_lib.text.reader.pieces import Kind, Piece
+from pdetext_lib.text.reader.roles import FIELD, NONE, PLAIN, RISE, ROLES, VALUES, Measure
+from pdetext_lib.text.reader.tagger import Tagger
+from pdetext_lib.text.reader.trees import units_in
+
+STRANGE, MISFIT, UNCUED = 5.0, 4.0, 5.0  # each lowers the role's log odds by this much
+REACH = 150  # characters on either side of a value, in which to look for its cue
+# A value without a unit takes one of these roles only near such words.
+CUES = {
+    role: re.compile(words, re.I)
+    for role, words in {
+        "wall.flux": r"flux|heat|cool|\b[qJ](?:_\w+)? ?=",
+        "wall.gradient": r"grad|deriv|slope|neum|nuem|flux|second.(?:kind|type)",
+        "wall.film": r"robin|conve|transfer|exchang|newton|film|biot|htc|third.kind|\bh(?:_\w+)? ?[=:]",
+        "material.gravity": r"\bg\b|grav",
+        "material.reynolds": r"\bRe\b|reynolds",
+        "material.density": r"dens|rho|ρ",
+        "material.conductivity": r"conductiv|\b[kλ]\b",
+        "reaction.half_life": r"half",
+        "reaction.doubling": r"doubl",
+        "source.value": r"sourc|forc|generat|heat|emi[ts]|rhs|right.hand|\b[fSQ]\b|produc|releas|dissip|sink|consum|driv|stir|rate",
+    }.items()
+}
+OTHER_UNITS = {  # that a measure may come in, beside its own
+    "diffusivity": ("pascal * second",),
+    "heat capacity": ("joule / meter ** 3 / kelvin",),
+    "transfer": ("watt / meter ** 2 / kelvin", "meter / second"),
+    "flux": ("watt / meter ** 2",),
+    "supply": ("watt / meter ** 3", "1 / second ** 2"),
+}
+AMOUNTS = ("kelvin", "kilogram / meter ** 3", "mole / meter ** 3", "1 / meter ** 2", "1 / meter ** 3", "count")
+
+
+def penalties(tagger: Tagger, text: str, pieces: Sequence[Piece]) -> Tensor:
+    """(piece, role)"""
+    rows = []
+    for piece in pieces:
+        if piece.kind == Kind.WORD:
+            rows.append(_of_word(tagger, piece.text.lower()))
+            continue
+        unit = next(iter(units_in(piece.tree)), "") if piece.kind not in (Kind.FORMULA, Kind.REGION) else ""
+        row = _of_unit(unit).clone()
+        nearby = text[max(0, piece.span[0] - REACH) : piece.span[1] + REACH]
+        for role, cue in CUES.items():
+            if (not unit or role.startswith("reaction")) and not cue.search(nearby):
+                row[ROLES.index(role)] += UNCUED
+        rows.append(row)
+    return torch.stack(rows)
+
+
+@cache
+def _of_word(tagger: Tagger, word: str) -> Tensor:
+    parts = {tagger.speller.mended(part) for part in re.findall(r"[a-z]+", word)}
+    stems = {part.removesuffix(ending) for part in parts for ending in ("", "s", "es", "ed", "d", "ing", "ly")}
+    forms = {stem + ending for stem in stems for ending in ("", "s", "ed", "ing")} | {word}
+    fits = [role == NONE or (word in WORD_VALUES if role in VALUES else not forms.isdisjoint(tagger.lexicon[role])) for role in ROLES]
+    return STRANGE * ~torch.tensor(fits)
+
+
+@cache
+def _of_unit(unit: str) -> Tensor:
+    return MISFIT * ~torch.tensor([not unit or role not in VALUES or _fits(unit, VALUES[role]) for role in ROLES])
+
+
+@cache
+def _fits(unit: str, measure: Measure) -> bool:
+    if measure == PLAIN or unit == "percent":
+        return True
+    if measure in (FIELD, RISE):
+        return bool(units.field_unit(unit, is_level=True))
+    own = measure.si or f"meter ** {measure.length} * second ** {measure.time}"
+    options = [f"{amount} * {own}" for amount in AMOUNTS] if measure.field else [own]
+    return any(units.alike(unit, option) for option in (*options, *OTHER_UNITS.get(measure.name, ())))
