@@ -99,7 +99,9 @@ def predict(
 
 
 @app.command
-def solve(text: str, out: Path, *, initial: Path | None = None, time: float | None = None, resolution: int = 64) -> None:
+def solve(
+    text: str, out: Path, *, initial: Path | None = None, time: float | None = None, resolution: int = 64
+) -> None:
     """Solve the problem that a text states, into a new netCDF file.
 
     Parameters

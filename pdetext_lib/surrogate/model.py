@@ -17,7 +17,7 @@ from pdetext_lib.equations import BUILT_IN, family_of, problem_in
 from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.solving import MAX_VALUES, axes_of, first_frame, start_of
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.files import PARTIAL, as_path, holds_other_files, locked, write_whole, writing
+from pdetext_lib.files import as_path, holds_other_files, locked, write_whole
 from pdetext_lib.labels import Labels, elapsed_times, in_seconds, moment_of, tidied
 from pdetext_lib.numerics.device import default_device
 from pdetext_lib.problems.problem import DEFINED, Problem
@@ -26,7 +26,8 @@ from pdetext_lib.surrogate.config import ModelConfig, RunConfig
 from pdetext_lib.surrogate.filling import Filled, fill
 from pdetext_lib.surrogate.network import Network
 from pdetext_lib.surrogate.provenance import Samples
-from pdetext_lib.surrogate.scope import Scope
+from pdetext_lib.surrogate.scope import SOLVE_INSTEAD, Scope
+from pdetext_lib.surrogate.stated import shifted, stated_state, stated_time
 from pdetext_lib.surrogate.tasks import TASKS, TIME_TOLERANCE, Task
 from pdetext_lib.tensor_files import checksum, load_tensors, save_tensors
 from pdetext_lib.text.encoders.encoder import Features, check_texts
@@ -42,11 +43,12 @@ NO_LEAD = 1e-6  # of a trajectory; less is rounding
 
 
 class Understood(NamedTuple):
-    """Of each of some texts: the encoder's input, the checked values behind it, and the names of those assumed."""
+    """Of each of some texts: the encoder's input, the checked values, the names of those assumed, and the reading."""
 
     features: Features
     values: list[Row]
     assumed: list[str]
+    readings: list[Reading]
 
 
 @dataclass(eq=False, repr=False)
@@ -111,9 +113,7 @@ class Surrogate:
         if self.samples:
             self.samples.save(folder / SAMPLES)
         if self.own_reader:
-            with writing(folder / READER):
-                self.own_reader.save(folder / f"{PARTIAL}reader")
-                (folder / f"{PARTIAL}reader").replace(folder / READER)
+            self.own_reader.save(folder / READER)
 
     def read(self, text: str) -> Reading:
         """The equation, boundary and values in the text, where each stands, and what is left unstated."""
@@ -145,28 +145,34 @@ class Surrogate:
         """The field (x, y[, channel]) a physical `time` after `initial`; by default, a whole trajectory later.
 
         A list of texts adds a leading `text` axis, and a list of times a `time` axis. `initial` is an array or a
-        function of (x, y); left out, it is `solve`'s default. `attrs` holds the values used and those assumed.
+        function of (x, y). It and `time` override the text's; if neither gives one, it is `solve`'s default.
+        `attrs` holds the values used and those assumed.
         """
         several = isinstance(text, list | tuple | np.ndarray | pd.Series)
         texts = list(text) if several else [text]
         if not texts:
             raise PdeTextError("The list of texts is empty.")
-        features, used, assumed = self.understand(texts, extrapolate)  # type: ignore[arg-type]
+        features, used, assumed, readings = self.understand(texts, extrapolate)  # type: ignore[arg-type]
         equations = [values["equation"] for values in used]
         scopes = [self.scopes[equation] for equation in equations]
-        if time is None and len({scope.horizon for scope in scopes}) > 1:
-            raise PdeTextError("These texts' equations run for different times. Give a time.")
-        times = elapsed_times(scopes[0].horizon if time is None else time)
+        times = elapsed_times(stated_time(readings, scopes) if time is None else time)
         if len(texts) * len(times) * np.prod(self.shape) > MAX_VALUES:
             raise PdeTextError(f"{len(texts)} texts at {len(times)} times are past the limit of {MAX_VALUES:,} values.")
         leads = np.array([self._leads(times, scope, extrapolate) for scope in scopes])
-        states = np.array([self.checked_state(initial, values, extrapolate) for values in used], np.float32)
+        shifts = [scope.shift_to(reading.domain) for scope, reading in zip(scopes, readings, strict=True)]
+        if len(set(shifts)) > 1:
+            raise PdeTextError("These texts place their rectangles differently. Predict them one at a time.")
+        starts = [shifted(stated_state(reading) if initial is None else initial, shifts[0]) for reading in readings]
+        states = np.array(
+            [self.checked_state(*pair, extrapolate) for pair in zip(starts, used, strict=True)], np.float32
+        )
         with torch.inference_mode():
             fields = self.evolve(torch.from_numpy(states), features, leads, equations).numpy()
         if not (np.isfinite(fields) | np.isnan(states[:, None])).all():
             raise PdeTextError("The prediction diverged. Stay nearer the trained values, amplitudes and times.")
 
         coords = {"text": texts, "time": times, "channel": self.config.channels} | _place(initial, scopes)
+        coords |= {axis: np.add(coords[axis], shift) for axis, shift in zip("xy", shifts[0], strict=True) if shift}
         result = xr.DataArray(fields, coords, ("text", "time", "x", "y", "channel"), name="u")
         if several:
             result = result.assign_coords(assumed=("text", assumed))
@@ -186,8 +192,9 @@ class Surrogate:
         values = self.checked_values(reading, extrapolate)
         scope = self.scopes[values["equation"]]
         lead = self._leads(elapsed_times(time), scope, extrapolate)
-        start = self.checked_state(before, values, extrapolate)
-        end = self.checked_state(after, values, extrapolate=True)
+        shift = scope.shift_to(reading.domain)
+        start = self.checked_state(shifted(before, shift), values, extrapolate)
+        end = self.checked_state(shifted(after, shift), values, extrapolate=True)
         if not np.array_equal(start, end):
             _check_elapsed(before, after, elapsed_times(time).item())
         scale = self.network.scale[1].cpu().numpy()
@@ -202,7 +209,8 @@ class Surrogate:
 
     def understand(self, texts: list[str], extrapolate: bool) -> Understood:
         encoder = self.network.encoder
-        unread = [{"equation": next(iter(self.scopes))}] * len(texts), [""] * len(texts)
+        unknown = {"equation": next(iter(self.scopes))}
+        unread = [unknown] * len(texts), [""] * len(texts), [Reading(text, unknown) for text in texts]
         if len(self.scopes) == 1 and not encoder.width:
             return Understood(self._prepared(texts), *unread)
         check_texts(texts)
@@ -215,16 +223,21 @@ class Surrogate:
                 encoder.check(texts)
             return Understood(self._prepared(texts), *unread)
         used, assumed = [], []
-        for reading in self._readings(texts):
+        readings = self._readings(texts) if isinstance(encoder, Parameters) else list(map(self.reading_of, texts))
+        for reading in readings:
             if reading.blanks:
                 raise PdeTextError("The text has a blank, [??]. Write a number there, or find it with fill.")
             used.append(self.checked_values(reading, extrapolate))
-            assumed.append(", ".join(name for name in used[-1] if name not in reading.values))
+            guessed = [name for name in reading.assumed if name not in (*used[-1], "domain", "initial", "time")]
+            assumed.append(", ".join([*(name for name in used[-1] if name not in reading.values), *guessed]))
         features = encoder.tabulate(used) if isinstance(encoder, Parameters) else self._prepared(texts)
-        return Understood(features, used, assumed)
+        return Understood(features, used, assumed, readings)
 
     def checked_values(self, reading: Reading, extrapolate: bool) -> Row:
         values = self.assume(reading)
+        for name, gap in reading.gaps.items():
+            if name in values and self.config.built_in:
+                raise PdeTextError(gap)
         self.system(values)  # refuses what no extrapolation can mean, such as a negative diffusivity
         if not extrapolate:
             self.scopes[values["equation"]].check_values(values)
@@ -306,18 +319,31 @@ class Surrogate:
                 "This model has no reader of values. Train with encoder='numeric' on data described by an equation "
                 "or a template."
             )
-        with default_device(self.network.device):
-            readings = self.reader.read_many(texts)
-        for reading in readings:
-            if (equation := reading.values["equation"]) not in self.scopes:
-                raise PdeTextError(f"This model never learned {equation}, only: {', '.join(self.scopes)}.")
-            if not any_boundary:
-                self.scopes[equation].check_boundary(self.assume(reading))
-        return readings
+        return [self._learned(reading, any_boundary) for reading in self.reader.read_many(texts)]
+
+    def reading_of(self, text: str) -> Reading:
+        """Like `read`, but an encoder of raw text takes any text. If it cannot be read, a name in it picks the scope."""
+        if not self.reader or isinstance(self.network.encoder, Parameters):
+            return self.read(text)
+        try:
+            reading = self.reader.read(text)
+        except PdeTextError:
+            named = [name for name in self.scopes if name.partition("_")[0] in text.lower()]
+            return Reading(text, {"equation": [*named, *self.scopes][0]}, assumed={"all of the text (not read)": ""})
+        return self._learned(reading)
+
+    def _learned(self, reading: Reading, any_boundary: bool = False) -> Reading:
+        if (equation := reading.values["equation"]) not in self.scopes:
+            known = ", ".join(self.scopes)
+            raise PdeTextError(f"This model never learned {equation}, only: {known}. {SOLVE_INSTEAD}")
+        if not any_boundary:
+            wall_sets = self.config.definitions.get(equation, {}).get("walls", [])
+            self.scopes[equation].check_learned(self.assume(reading), wall_sets)
+        return reading
 
     def _evaluated(self, function: Any, values: Row) -> np.ndarray:
         scope = self.scopes[values["equation"]]
-        if problem := self.solvable(self.assume(Reading("", values, {}, (), {}, ()))):
+        if problem := self.solvable(self.assume(Reading("", values))):
             return first_frame(problem, start_of(problem, function), self.shape[:2])
         if function is None or not (scope.x and scope.y):
             raise PdeTextError(f"This model needs its initial state as an array of shape {self.shape}.")

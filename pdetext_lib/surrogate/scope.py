@@ -1,5 +1,6 @@
 """What a model was trained on, and so what it may be asked."""
 
+import math
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
@@ -9,12 +10,14 @@ import numpy as np
 from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.problems.walls import Row
+from pdetext_lib.problems.rectangles import Rectangle
+from pdetext_lib.problems.walls import SIDES, Row
 from pdetext_lib.text.reader import Reading
 
 MARGIN = 0.15  # of a range, on its own scale, beyond which a value is well outside it
 MAX_TRAJECTORIES = 100  # the furthest that even extrapolation goes
 HINTS = {"low": 0.15, "moderate": 0.5, "high": 0.85}
+SOLVE_INSTEAD = "pt.solve(text) solves the problem without a model."
 REMEDY = "Pass extrapolate=True to try it anyway."
 
 
@@ -88,23 +91,49 @@ class Scope:
     def completed(self, reading: Reading) -> Row:
         """The reading's values, with a typical one for whatever the text leaves open."""
         values = dict(reading.values)
-        if self.entry.boundaries and "boundary" not in values:
+        if self.entry.boundaries and not values.keys() & {"boundary", *SIDES}:
             walls = [kind for kind in self.entry.boundaries if kind != "periodic" or "boundary_value" not in values]
             values["boundary"] = (walls or self.entry.boundaries)[0]
         for name in self.entry.names(values.get("boundary")):
             span, hint = self.entry.parameters[name], reading.hints.get(name)
-            if span.low < 0 < span.high:
-                values.setdefault(name, float(f"{HINTS[hint] * span.high:.2g}") if hint else 0.0)
+            if name in values or (name == "boundary_value" and values.keys() & {"boundary_profile", *SIDES}):
+                continue
+            if name.startswith("advection") and name in reading.assumed and not hint:
+                values[name] = float(np.clip(float(reading.assumed[name]), span.low, span.high))
+            elif span.low < 0 < span.high:
+                values[name] = float(f"{HINTS[hint] * span.high:.2g}") if hint else 0.0
             else:
-                values.setdefault(name, float(f"{span.at(HINTS[hint or 'moderate']):.3g}"))
+                values[name] = float(f"{span.at(HINTS[hint or 'moderate']):.3g}")
         return values
 
-    def check_boundary(self, values: Row) -> None:
-        if self.entry.boundaries and values["boundary"] not in self.entry.boundaries:
-            raise PdeTextError(
-                f"This model never learned {values['equation']} with a {values['boundary']} boundary, "
-                f"only: {', '.join(self.entry.boundaries)}."
-            )
+    def check_learned(self, values: Row, wall_sets: list[Row]) -> None:
+        """Refuse walls and terms that no extrapolation could mean. `wall_sets` are those of a user's equation."""
+        entry, equation = self.entry, values["equation"]
+        walls = {name: value for name, value in values.items() if name.partition("_")[0] in (*SIDES, "boundary")}
+        if walls in wall_sets:
+            values = {name: value for name, value in values.items() if name not in walls}
+        elif entry.boundaries and values.get("boundary") not in entry.boundaries:
+            given = f"a {values['boundary']} boundary" if "boundary" in values else "walls that differ"
+            known = ", ".join(entry.boundaries)
+            raise PdeTextError(f"This model never learned {equation} with {given}, only: {known}. {SOLVE_INSTEAD}")
+        for name, value in values.items():
+            if name not in (*entry.parameters, "equation", "boundary") and value != 0:
+                raise PdeTextError(f"This model never learned {equation} with {name} {value}. {SOLVE_INSTEAD}")
+
+    def shift_to(self, domain: Rectangle | None) -> tuple[float, float]:
+        """How far a rectangle of the trained size lies from the trained one."""
+        if domain is None:
+            return 0.0, 0.0
+        shifts = []
+        for points, low, size in ((self.x, domain.x0, domain.width), (self.y, domain.y0, domain.height)):
+            step = abs(points[1] - points[0]) if points else 0
+            if not points or not math.isclose(step * len(points), size, rel_tol=1e-4):
+                raise PdeTextError(f"This model never learned the rectangle {domain.bounds}. {SOLVE_INSTEAD}")
+            on_corners = "forcing_amplitude" in self.entry.parameters
+            shifts.append(round(low + (0 if on_corners else step / 2) - min(points), 9))
+        if "forcing_amplitude" in self.entry.parameters and sum(shifts) % domain.width:  # the forcing would move
+            raise PdeTextError(f"This model never learned the rectangle {domain.bounds}. {SOLVE_INSTEAD}")
+        return shifts[0], shifts[1]
 
     def check_values(self, values: Row) -> None:
         for name, span in self.entry.parameters.items():

@@ -109,23 +109,19 @@ def is_built_in(data: Dataset) -> bool:
 
 def _reader(data: Dataset, corpus: Corpus, settings: RunConfig, built_in: bool) -> Reader | None:
     """A reader that gets the training text right. Free captions on other equations have none."""
-    if set(corpus.schema) <= set(BUILT_IN) and settings.language_model == hub.MINILM:
+    if set(corpus.schema) <= set(BUILT_IN):
         knows = all(set(entry.parameters) <= set(BUILT_IN[name].parameters) for name, entry in corpus.schema.items())
         if (
             knows
             and (built_in or all(entry.parameters for entry in corpus.schema.values()))
-            and not _misread(shipped_reader(), corpus)
+            and (built_in or not _misread(shipped_reader(), corpus))
         ):
             return shipped_reader()
     if data.captions is not None or data.describe_row is None:
         return None
-    reader = train_reader(
-        corpus.schema,
-        data.describe_row,
-        rows=corpus.rows,
-        language_model=str(settings.language_model),
-        seed=settings.seed,
-    )
+    aliases = {name: stored.get("aliases", {}) for name, stored in data.definitions.items()}
+    schema = {name: replace(entry, aliases=aliases.get(name, {})) for name, entry in corpus.schema.items()}
+    reader = train_reader(schema, data.describe_row, rows=corpus.rows, seed=settings.seed)
     if fault := _misread(reader, corpus):
         raise PdeTextError(f"The reader could not learn these descriptions. {fault} Name each value in the sentence.")
     return reader

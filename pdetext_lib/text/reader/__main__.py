@@ -9,7 +9,7 @@ from pdetext_lib.text.reader.tagger import SHIPPED
 from pdetext_lib.text.reader.training import train_tagger
 
 
-def main(path: Path = SHIPPED, texts: int = 60_000, seed: int = 0) -> None:
+def main(path: Path = SHIPPED, texts: int = 42_000, seed: int = 0) -> None:
     """Tune the tagger on generated text, and save it."""
     train_tagger(MINILM, texts, seed, progress=True).save(path)
 

@@ -65,7 +65,9 @@ class Expansion:
             case ast.Name(name) if (along := self._along(name)) is not None:
                 return self._derivative(U, along)
             case ast.Name(name) if name in self.values.definitions:
-                self.values.account.taken.update(each for each in self.values.account.mentions if each.piece.name == name)
+                self.values.account.taken.update(
+                    each for each in self.values.account.mentions if each.piece.name == name
+                )
                 return self._expand(self.values.definitions[name])
             case ast.Name(name):
                 if re.fullmatch(r"\w+_(?:t|xx|yy)", name):
@@ -93,7 +95,9 @@ class Expansion:
 
     def _is_open(self, node: ast.expr, depth: int = 0) -> bool:
         """Whether it holds the field, a vector, a derivative or a symbol without a value."""
-        if isinstance(node, ast.Tuple | ast.List) or any(name.startswith(("d_", "lap", "grad", "div")) for name in calls_in(node)):
+        if isinstance(node, ast.Tuple | ast.List) or any(
+            name.startswith(("d_", "lap", "grad", "div")) for name in calls_in(node)
+        ):
             return True
         for name in names_in(node) - CONSTANTS - {"x", "y", "z", "t"}:
             if name in self.given or self._along(name) is not None:
@@ -200,9 +204,17 @@ def _smooth(mention: Mention, node: ast.expr) -> Any:
                 if second.is_number and abs(second) > 99:
                     unclear(mention, "A power in it is too large")
             return ARITHMETIC[type(operator)](first, second)
-        case ast.Call(ast.Name("sin" | "cos" | "tan" | "exp" | "log" | "sqrt" | "sinh" | "cosh" | "tanh" as name), [argument]):
+        case ast.Call(
+            ast.Name("sin" | "cos" | "tan" | "exp" | "log" | "sqrt" | "sinh" | "cosh" | "tanh" as name), [argument]
+        ):
             return getattr(sympy, name)(_smooth(mention, argument))
     unclear(mention, "Only a smooth formula can be differentiated. Give the vorticity itself")
 
 
-ARITHMETIC = {ast.Add: arithmetic.add, ast.Sub: arithmetic.sub, ast.Mult: arithmetic.mul, ast.Div: arithmetic.truediv, ast.Pow: arithmetic.pow}
+ARITHMETIC = {
+    ast.Add: arithmetic.add,
+    ast.Sub: arithmetic.sub,
+    ast.Mult: arithmetic.mul,
+    ast.Div: arithmetic.truediv,
+    ast.Pow: arithmetic.pow,
+}

@@ -17,8 +17,8 @@ from pdetext_lib.text.reader.extent import read_domain, read_time
 from pdetext_lib.text.reader.material import read_material
 from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Refusal, contradiction, missing, outside, unclear
 from pdetext_lib.text.reader.pieces import Kind
-from pdetext_lib.text.reader.roles import OUTSIDE, SPEED
 from pdetext_lib.text.reader.reading import Reading
+from pdetext_lib.text.reader.roles import OUTSIDE, SPEED
 from pdetext_lib.text.reader.states import States
 from pdetext_lib.text.reader.values import Values, has_units
 
@@ -31,7 +31,10 @@ TYPICAL = {  # of the benchmark's ranges, for a coefficient that is low, not des
     "advection_y": (0.15, 1.0, 1.0),
     "forcing_amplitude": (0.002, 0.0, 0.05),
 }
-SUBJECTS = {"diffus|visc|conduct|spread|inviscid": ("diffusivity", "viscosity"), "forc|driv|stir": ("forcing_amplitude",)}
+SUBJECTS = {
+    "diffus|visc|conduct|spread|inviscid": ("diffusivity", "viscosity"),
+    "forc|driv|stir": ("forcing_amplitude",),
+}
 SUBJECTS |= {"advect|convect": ("advection_x", "advection_y"), "gravit": ("gravity",)}
 EARTH_GRAVITY = 9.81
 
@@ -40,15 +43,25 @@ def assemble(account: Account) -> Reading:
     values = Values(account)
     equation = laws.which_equation(account)
     if equation == "navier_stokes":  # where a velocity that varies can only be the initial one
-        account.mentions = [replace(each, role="initial." + "uv"[each.part == "y"]) if each.topic == "flow" and each.piece.kind == Kind.FORMULA else each for each in account.mentions]
+        account.mentions = [
+            replace(each, role="initial." + "uv"[each.part == "y"])
+            if each.topic == "flow" and each.piece.kind == Kind.FORMULA
+            else each
+            for each in account.mentions
+        ]
     if equation == "scalar":  # whose field may be called u or v
-        account.mentions = [replace(each, role="initial.value") if each.role in ("initial.u", "initial.v") else each for each in account.mentions]
+        account.mentions = [
+            replace(each, role="initial.value") if each.role in ("initial.u", "initial.v") else each
+            for each in account.mentions
+        ]
     stated_domain = read_domain(account, values)
     domain = stated_domain or DEFAULTS.get(equation, DEFAULTS["heat"]).domain
     time = read_time(account, values)
     if equation == "scalar" and (laws.is_steady(account) or account.find("law.poisson")):
         if time not in (None, STEADY):
-            contradiction("whether the field changes", account.find("law.written", "law.poisson")[0], account.find("time.end")[0])
+            contradiction(
+                "whether the field changes", account.find("law.written", "law.poisson")[0], account.find("time.end")[0]
+            )
         time = STEADY
     sketch = not (stated_domain and time) and not has_units(account)
     material = read_material(account, values, steady=time == STEADY)
@@ -65,6 +78,7 @@ def assemble(account: Account) -> Reading:
     gaps = {}
     if equation == "shallow_water":
         _check_still(account, values)
+        values.field_unit = "meter"
     states = States(account, values, material, domain, sketch, equation)
     try:
         initial = states.read("initial")
@@ -91,12 +105,16 @@ def assemble(account: Account) -> Reading:
             gaps[name] = f"Missing: the text does not give the {name}. Add it."
         account.assumed[name] = written(row[name])  # type: ignore[arg-type]
     check_all_used(account, f"the {equation.replace('_', ' ')} problem that the rest describes")
-    terms: list[Term] = [kind(**{name: row[name] for name in kind.columns()}) for kind in TERMS if kind.columns()[0] in row]
+    terms: list[Term] = [
+        kind(**{name: row[name] for name in kind.columns()}) for kind in TERMS if kind.columns()[0] in row
+    ]
     try:
         problem = Problem(terms, walls, domain, initial, time)
     except PdeTextError as error:
         cause = account.find("time.steady") if time == STEADY else account.find("wall", "domain")
-        raise Refusal(f"Outside the family: {account.quoted(cause[0]) if cause else 'the text'}. {error}", *cause) from error
+        raise Refusal(
+            f"Outside the family: {account.quoted(cause[0]) if cause else 'the text'}. {error}", *cause
+        ) from error
     _check_solvable(account, problem)
     if walls is None and equation == "scalar":
         unstated += ["boundary", "boundary_value"]
@@ -108,7 +126,19 @@ def assemble(account: Account) -> Reading:
     spans = dict.fromkeys(stated, account.spans["equation"])
     spans |= {name: span for name, span in account.spans.items() if name in (*stated, "domain", "initial", "time")}
     unstated.sort(key=lambda name: not name.startswith("boundary"))
-    reading = Reading(account.text, stated, spans, tuple(unstated), hints, (), account.assumed, stated_domain, initial, time, gaps=gaps)
+    reading = Reading(
+        account.text,
+        stated,
+        spans,
+        tuple(unstated),
+        hints,
+        (),
+        account.assumed,
+        stated_domain,
+        initial,
+        time,
+        gaps=gaps,
+    )
     return reading.stating(problem)
 
 
@@ -116,15 +146,37 @@ def _check_solvable(account: Account, problem: Problem) -> None:
     if problem.equation == "shallow_water" and problem.initial is not None:
         x, y = problem.domain.axes((64, 64))
         if np.min(problem.initial(x[:, None], y) if isinstance(problem.initial, Formula) else problem.initial) <= 0:
-            outside(account.quoted(account.find("initial")[-1]), "leaves part of the bed dry, and the depth must be positive")
+            outside(
+                account.quoted(account.find("initial")[-1]),
+                "leaves part of the bed dry, and the depth must be positive",
+            )
     anchored = any(isinstance(wall, Dirichlet | Robin) for wall in problem.walls) or problem.to_row().get("linear")
-    if problem.time == STEADY and not anchored and problem.term(Source) and not isinstance(problem.term(Source).source, Formula):
+    if (
+        problem.time == STEADY
+        and not anchored
+        and problem.term(Source)
+        and not isinstance(problem.term(Source).source, Formula)
+    ):
         if problem.term(Source).source and not any(wall.value for wall in problem.walls):
-            contradiction("whether there is a steady state, as nothing can leave", *account.find("time.steady", "law.written", "law.poisson")[:1], account.find("source", "law.written")[0])
+            contradiction(
+                "whether there is a steady state, as nothing can leave",
+                *account.find("time.steady", "law.written", "law.poisson")[:1],
+                account.find("source", "law.written")[0],
+            )
 
 
 def check_all_used(account: Account, problem: str) -> None:
-    account.take("law.heat", "law.burgers", "law.navier_stokes", "law.shallow_water", "law.advection", "law.source", "law.poisson", "without", "hint")
+    account.take(
+        "law.heat",
+        "law.burgers",
+        "law.navier_stokes",
+        "law.shallow_water",
+        "law.advection",
+        "law.source",
+        "law.poisson",
+        "without",
+        "hint",
+    )
     for mention in account.mentions:
         if mention in account.taken:
             continue
@@ -138,7 +190,11 @@ def read_hints(account: Account, unstated: list[str]) -> dict[str, str]:
     hints = {}
     for mention in account.take("hint"):
         middle = sum(mention.piece.span) / 2
-        places = [(abs(word.start() - middle), names) for words, names in SUBJECTS.items() for word in re.finditer(words, account.text, re.I)]
+        places = [
+            (abs(word.start() - middle), names)
+            for words, names in SUBJECTS.items()
+            for word in re.finditer(words, account.text, re.I)
+        ]
         hints |= {name: mention.part for name in min(places, default=(0, ()))[1] if name in unstated}
     return hints
 
@@ -153,7 +209,11 @@ def _check_still(account: Account, values: Values) -> None:
     """Water starts at rest, so a text may only say that its velocity is 0."""
     account.take("law.water")
     for mention in list(account.mentions):
-        is_velocity = re.fullmatch(r"h?[uv](?:_0)?|vel\w*", mention.piece.name) or mention.role in ("initial.u", "initial.v") or mention.topic == "flow"
+        is_velocity = (
+            re.fullmatch(r"h?[uv](?:_0)?|vel\w*", mention.piece.name)
+            or mention.role in ("initial.u", "initial.v")
+            or mention.topic == "flow"
+        )
         if is_velocity and mention.piece.kind != Kind.WORD and mention.topic != "wall":
             if mention.piece.kind == Kind.FORMULA or any(values.numbers(mention, SPEED)):
                 outside(account.quoted(mention), OUTSIDE["motion"])
@@ -169,6 +229,7 @@ def _water(account: Account, values: Values, found: laws.Coefficients) -> dict[s
 
 
 def _flow(account: Account, values: Values, found: laws.Coefficients, states: States) -> dict[str, Quantity | None]:
+    account.taken.update(each for each in account.find("law.reaction") if "decay" in each.piece.text)  # by viscosity
     found.claims["viscosity"] = found.claims["diffusivity"]
     for mention in account.find("source.amplitude"):
         if not isinstance(value := values.quantity(mention), float):
@@ -197,11 +258,15 @@ def _diagonal(forcing: Quantity, domain: Rectangle) -> float | None:
         return None
     x, y = domain.axes((7, 5), offset=0.3)
     amplitude = float(f"{forcing(np.zeros(1), np.zeros(1)).item():.14g}")
-    same = np.isfinite(amplitude) and np.allclose(forcing(x[:, None], y), DiagonalForcing(amplitude).formula(domain.width)(x[:, None], y), rtol=1e-9, atol=0)
+    same = np.isfinite(amplitude) and np.allclose(
+        forcing(x[:, None], y), DiagonalForcing(amplitude).formula(domain.width)(x[:, None], y), rtol=1e-9, atol=0
+    )
     return amplitude if same else None
 
 
-def _scalar(account: Account, values: Values, found: laws.Coefficients, states: States, steady: bool) -> dict[str, Quantity | None]:
+def _scalar(
+    account: Account, values: Values, found: laws.Coefficients, states: States, steady: bool
+) -> dict[str, Quantity | None]:
     laws.read_flow(account, values, found)
     laws.read_reaction(account, values, found)
     for mention in account.find("initial.stream", "source.u", "source.v", "source.amplitude"):
@@ -214,7 +279,9 @@ def _scalar(account: Account, values: Values, found: laws.Coefficients, states: 
     is_burgers = account.find("law.burgers") or found.mentions("advection_x", "advection_y")
     if found.mentions("velocity_x", "velocity_y"):
         names += ["velocity_x", "velocity_y"]
-    elif (moving := account.find("law.advection")) and not is_burgers and not account.find("without.flow", "law.written"):
+    elif (
+        (moving := account.find("law.advection")) and not is_burgers and not account.find("without.flow", "law.written")
+    ):
         missing(account.quoted(moving[0]), "the velocity of the flow")
     if is_burgers:
         names += ["advection_x", "advection_y"]
@@ -223,7 +290,9 @@ def _scalar(account: Account, values: Values, found: laws.Coefficients, states: 
         found.claim(reacting[0], **{name: 0.0 for name in laws.REACTION if not found.mentions(name)})
     if found.mentions("source") and (found["source"] is not None or not account.find("without.source")):
         names.append("source")
-    elif (supplied := account.find("law.source", "law.poisson")) and not account.find("without.source", "wall.flux", "law.written", "wall.value"):
+    elif (supplied := account.find("law.source", "law.poisson")) and not account.find(
+        "without.source", "wall.flux", "law.written", "wall.value"
+    ):
         missing(account.quoted(supplied[0]), "the source's strength")
     if account.find("law.poisson") and not account.find("law.written") and found["diffusivity"] is None:
         missing(account.find("law.poisson")[0], "the equation itself, whose sign differs between books")

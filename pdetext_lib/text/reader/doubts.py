@@ -17,7 +17,7 @@ from pdetext_lib.text.reader.notation import Span
 from pdetext_lib.text.reader.pieces import Kind, Piece
 from pdetext_lib.text.reader.priors import penalties
 from pdetext_lib.text.reader.reading import Reading
-from pdetext_lib.text.reader.roles import NONE, ROLES, STATEMENTS
+from pdetext_lib.text.reader.roles import NONE, ROLES, STATEMENTS, VALUES
 from pdetext_lib.text.reader.tagger import MAX_TOKENS, Tokens, shipped_tagger
 
 PLAUSIBLE = 0.1  # the odds against some tags, above which a rival is tried
@@ -34,16 +34,17 @@ class Tags(NamedTuple):
 
 
 class Change(NamedTuple):
-    """Another role for one piece or, without one, the opposite answer to whether it opens a statement."""
+    """Another role for some pieces or, without one, the opposite answer to whether a piece opens a statement."""
 
     odds: float
     place: int
     role: str | None
+    length: int = 1
 
     def applied(self, tags: Tags) -> Tags:
-        before, after = slice(self.place), slice(self.place + 1, None)
+        before, after = slice(self.place), slice(self.place + self.length, None)
         if self.role:
-            return tags._replace(roles=(*tags.roles[before], self.role, *tags.roles[after]))
+            return tags._replace(roles=(*tags.roles[before], *[self.role] * self.length, *tags.roles[after]))
         return tags._replace(opens=(*tags.opens[before], not tags.opens[self.place], *tags.opens[after]))
 
 
@@ -68,7 +69,9 @@ def interpreted(
     for trial in _trials(pieces, *tagged(text, pieces), attempt):
         outcome = trial.outcome
         by_meaning[repr((outcome.meaning, list(outcome.gaps))) if isinstance(outcome, Reading) else ""].append(trial)
-    weights = {meaning: (sum if meaning else max)(trial.weight for trial in trials) for meaning, trials in by_meaning.items()}
+    weights = {
+        meaning: (sum if meaning else max)(trial.weight for trial in trials) for meaning, trials in by_meaning.items()
+    }
     best, *rivals = sorted(weights, key=lambda meaning: -weights[meaning])
     first = by_meaning[best][0]
     if isinstance(first.outcome, PdeTextError):
@@ -77,14 +80,27 @@ def interpreted(
         return first.outcome
     rival = by_meaning[rivals[0]][0]
     if isinstance(rival.outcome, PdeTextError):
-        raise PdeTextError(f"Not understood for certain. It may be this. {rival.outcome}") if rival.changes else rival.outcome
+        raise (
+            PdeTextError(f"Not understood for certain. It may be this. {rival.outcome}")
+            if rival.changes
+            else rival.outcome
+        )
     if rival.outcome.gaps.keys() > first.outcome.gaps.keys() and not rival.changes:
         return rival.outcome
-    place = next(change.place for change in (*rival.changes, *first.changes) if (change in first.changes) != (change in rival.changes))
-    unclear(Account(text, pieces, []).quoted(Mention(NONE, pieces[place])), "It can be read in two ways. Word it more plainly")
+    place = next(
+        change.place
+        for change in (*rival.changes, *first.changes)
+        if (change in first.changes) != (change in rival.changes)
+    )
+    unclear(
+        Account(text, pieces, []).quoted(Mention(NONE, pieces[place])),
+        "It can be read in two ways. Word it more plainly",
+    )
 
 
-def _trials(pieces: Sequence[Piece], likeliest: Tags, changes: list[Change], attempt: Callable[[Tags], Reading]) -> Iterator[Trial]:
+def _trials(
+    pieces: Sequence[Piece], likeliest: Tags, changes: list[Change], attempt: Callable[[Tags], Reading]
+) -> Iterator[Trial]:
     """Best first. After a refusal, unlikelier changes are tried too, but only near the words that it quotes."""
     order = itertools.count()
     queue: list[tuple[float, int, tuple[Change, ...]]] = [(-1.0, next(order), ())]
@@ -108,14 +124,18 @@ def _trials(pieces: Sequence[Piece], likeliest: Tags, changes: list[Change], att
         heaviest = max(heaviest, -negated * weight)
         for change in changes:
             is_new = all((change.place, bool(change.role)) != (each.place, bool(each.role)) for each in made)
-            if is_new and (suspects is None or _is_near(pieces, tags, change.place, suspects)) and frozenset((*made, change)) not in seen:
+            if (
+                is_new
+                and (suspects is None or _is_near(pieces[change.place], suspects))
+                and frozenset((*made, change)) not in seen
+            ):
                 seen.add(frozenset((*made, change)))
                 heapq.heappush(queue, (negated * change.odds, next(order), (*made, change)))
 
 
-def _is_near(pieces: Sequence[Piece], tags: Tags, place: int, spans: list[Span]) -> bool:
-    start, end = pieces[place].span
-    reach = 40 if pieces[place].kind == Kind.WORD else 100  # characters
+def _is_near(piece: Piece, spans: list[Span]) -> bool:
+    start, end = piece.span
+    reach = 40 if piece.kind == Kind.WORD else 100  # characters
     return any(start - reach <= last and first <= end + reach for first, last in spans)
 
 
@@ -126,12 +146,18 @@ def tagged(text: str, pieces: Sequence[Piece]) -> tuple[Tags, list[Change]]:
     if len(tokens.ids) > MAX_TOKENS:
         raise PdeTextError(f"The text has {len(tokens.ids)} tokens, and the limit is {MAX_TOKENS}. Shorten it.")
     role_scores, opening_scores = _scores(tokens)
-    scores, choices = (role_scores - penalties(tagger, text, pieces)).topk(CHOICES)
+    penalty = penalties(tagger, text, pieces)
+    scores, choices = (role_scores - penalty).topk(CHOICES)
     likeliest = Tags(tuple(ROLES[index] for index in choices[:, 0].tolist()), tuple((opening_scores > 0).tolist()))
     odds = (scores - scores[:, :1]).exp()
     changes = []
     for place, rank in (odds[:, 1:] > PLAUSIBLE * INCOHERENT).nonzero().tolist():
         changes.append(Change(odds[place, rank + 1].item(), place, ROLES[choices[place, rank + 1]]))
+    harmless = (role_scores[:, 0] - penalty[:, 0] - scores[:, 0]).exp().tolist()
+    for role, run in itertools.groupby(range(len(pieces)), likeliest.roles.__getitem__):
+        places = list(run)
+        if role not in (NONE, *VALUES) and len(places) > 1:  # a phrase may be harmless as a whole
+            changes.append(Change(min(harmless[place] for place in places), places[0], NONE, len(places)))
     for place, score in enumerate(opening_scores.tolist()):
         if likeliest.roles[place].partition(".")[0] in STATEMENTS:
             changes.append(Change(math.exp(-abs(score)), place, None))

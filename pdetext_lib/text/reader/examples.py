@@ -76,7 +76,9 @@ def _problem(writer: Writer, rng: random.Random) -> list[Stretch]:
     for topic in topics or ["law"]:
         style = "clause" if rng.random() < clauses else "field" if rng.random() < fields else "phrase"
         if started:
-            text += writer.write("@@next" if voice == "config" else f"@{'clause' if style == 'clause' else 'phrase'}_joint")
+            text += writer.write(
+                "@@next" if voice == "config" else f"@{'clause' if style == 'clause' else 'phrase'}_joint"
+            )
         text += writer.write("@outside" if topic == "outside" else f"@{topic}_{style}")
         started = True
     return text + writer.write("[.|.|.|||. @thanks]")
@@ -89,8 +91,14 @@ def _roughened(text: list[Stretch], rng: random.Random, words: list[str]) -> lis
     for stretch in text:
         if not stretch.role:
             plain = SMALL_WORDS.sub(lambda word: "" if rng.random() < dropped else word[0], stretch.text)
-            plain = re.sub(r"(?<= )[a-z]{4,}(?= )", lambda word: rng.choice(words) if rng.random() < replaced else word[0], plain)
-            plain = re.sub(r"(?<=[a-z,.]{2}) (?![-+=<])", lambda _: f" {rng.choice(words)} " if rng.random() < inserted else " ", plain)
+            plain = re.sub(
+                r"(?<= )[a-z]{4,}(?= )", lambda word: rng.choice(words) if rng.random() < replaced else word[0], plain
+            )
+            plain = re.sub(
+                r"(?<=[a-z,.]{2}) (?![-+=<])",
+                lambda _: f" {rng.choice(words)} " if rng.random() < inserted else " ",
+                plain,
+            )
             stretch = stretch._replace(text=plain)
         rough.append(stretch)
     return rough

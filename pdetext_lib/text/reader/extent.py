@@ -10,7 +10,7 @@ from pdetext_lib.problems.rectangles import Rectangle
 from pdetext_lib.text.reader.mentions import Account, Mention, agreed, contradiction, missing, outside, unclear
 from pdetext_lib.text.reader.pieces import Kind
 from pdetext_lib.text.reader.roles import LENGTH, OUTSIDE, TIME
-from pdetext_lib.text.reader.trees import call, split_unit, units_in
+from pdetext_lib.text.reader.trees import call, split_unit
 from pdetext_lib.text.reader.values import Values
 
 RANGES = (Kind.REGION, Kind.RANGE_X, Kind.RANGE_Y, Kind.RANGE_T)
@@ -64,7 +64,9 @@ def _claims(mention: Mention, values: Values) -> dict[str, float]:
     if len(numbers) == 2 and part in ("x0", "x1"):  # a corner
         return {part: numbers[0], f"y{part[1]}": numbers[1]}
     if len(numbers) == 2:
-        axes = {"x": "x", "width": "x", "y": "y", "height": "y"}.get(mention.piece.name or part, part if part in SIZES else "xy")
+        axes = {"x": "x", "width": "x", "y": "y", "height": "y"}.get(
+            mention.piece.name or part, part if part in SIZES else "xy"
+        )
         return {f"{axis}{end}": number for axis in axes for end, number in enumerate(numbers)}
     if part == "both":
         return dict.fromkeys(SIZES.values(), numbers[0])
@@ -78,9 +80,13 @@ def limits(mention: Mention, values: Values) -> dict[str, float]:
         outside(mention, OUTSIDE["shape"])
     sides = [tree.left, *tree.comparators]
     if isinstance(tree.ops[0], ast.In):
-        ends = values.numbers(Mention(mention.role, mention.piece.holding(sides[1])), TIME if mention.topic == "time" else LENGTH)
+        ends = values.numbers(
+            Mention(mention.role, mention.piece.holding(sides[1])), TIME if mention.topic == "time" else LENGTH
+        )
         axes = getattr(sides[0], "id", "").split("_")
-        return {f"{axis}{end}": ends[(2 * index + end) % len(ends)] for index, axis in enumerate(axes) for end in (0, 1)}
+        return {
+            f"{axis}{end}": ends[(2 * index + end) % len(ends)] for index, axis in enumerate(axes) for end in (0, 1)
+        }
     if isinstance(tree.ops[0], ast.Gt | ast.GtE):
         sides.reverse()
     unit = split_unit(sides[-1])[1]

@@ -149,7 +149,9 @@ def lexicon() -> dict[str, list[str]]:
                 words.setdefault(role, set()).update(re.findall(r"[a-z']+", text.lower()))
             elif sign in ("@", "@@") and (text, role) not in seen:
                 seen.add((text, role))
-                for choice in (each for name, rule in rules().items() if name.partition("/")[0] == text for each in rule):
+                for choice in (
+                    each for name, rule in rules().items() if name.partition("/")[0] == text for each in rule
+                ):
                     visit(_parse(choice), role)
             for nodes in choices:
                 visit(nodes, text if sign == "<" and "." in text else role)
@@ -157,4 +159,7 @@ def lexicon() -> dict[str, list[str]]:
     for rule in rules().values():
         for choice in rule:
             visit(_parse(choice), "")
-    return {role: sorted(words.get(role, set()) | words.get(re.sub(r"^(?:initial|source)", "", role), set())) for role in ROLES}
+    return {
+        role: sorted(words.get(role, set()) | words.get(re.sub(r"^(?:initial|source)", "", role), set()))
+        for role in ROLES
+    }

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.text.reader import units
-from pdetext_lib.text.reader.mentions import Account, Mention, Missing, agreed, contradiction, missing, outside, unclear
+from pdetext_lib.text.reader.mentions import Account, Mention, Missing, agreed, missing, outside, unclear
 from pdetext_lib.text.reader.pieces import Kind, fields_in
 from pdetext_lib.text.reader.roles import DIFFUSIVITY, OUTSIDE, RATE, SPEED, SUPPLY, Measure
 from pdetext_lib.text.reader.trees import calls_in, names_in
@@ -43,18 +43,30 @@ class Coefficients:
         return agreed(name.replace("_", " "), self.claims.get(name, []))
 
     def mentions(self, *names: str) -> list[Mention]:
-        return [mention for name in names for _, mention in self.claims.get(name, [])] + [self.open[name] for name in names if name in self.open]
+        return [mention for name in names for _, mention in self.claims.get(name, [])] + [
+            self.open[name] for name in names if name in self.open
+        ]
 
 
 def which_equation(account: Account) -> str:
     """ "navier_stokes", "shallow_water" or "scalar"."""
     claims = [(mention.part, mention) for mention in account.find("law.navier_stokes", "law.shallow_water")]
-    claims += [("scalar", each) for each in account.find("law.burgers", "law.logistic", "law.allen_cahn", "law.bistable")]
+    claims += [
+        ("scalar", each) for each in account.find("law.burgers", "law.logistic", "law.allen_cahn", "law.bistable")
+    ]
     claims += [("shallow_water", mention) for mention in account.find("law.water")]
     for mention in account.find("law.written"):
         tree = mention.piece.tree
         names, fields = names_in(tree), fields_in(tree)
-        if "p" in names and "grad" in calls_in(tree) or (fields[:1] in (["omega"], ["w"], ["zeta"]) and names & {"u", "J", "psi", "v"} and not account.find("flow")):
+        if (
+            ("p" in names
+            and "grad" in calls_in(tree))
+            or (
+                fields[:1] in (["omega"], ["w"], ["zeta"])
+                and names & {"u", "J", "psi", "v"}
+                and not account.find("flow")
+            )
+        ):
             claims.append(("navier_stokes", mention))
         elif fields[:1] == ["h"] and "lap" not in calls_in(tree) and not names & {"h_xx"}:
             claims.append(("shallow_water", mention))
@@ -64,7 +76,9 @@ def which_equation(account: Account) -> str:
     gravity = account.find("material.gravity")
     evidence = account.find("law", "material") or (account.find("time.steady") and account.find("wall"))
     if not evidence:
-        raise Missing("Missing: the text does not seem to describe a physical system. Name its equation, or write it out.")
+        raise Missing(
+            "Missing: the text does not seem to describe a physical system. Name its equation, or write it out."
+        )
     account.cite("equation", evidence[:1])
     if account.find("source.amplitude") and not account.find("law"):
         return "navier_stokes"
@@ -73,12 +87,18 @@ def which_equation(account: Account) -> str:
 
 def is_steady(account: Account) -> bool:
     """Whether an equation is written without a rate of change."""
-    trees = [mention.piece.tree for mention in account.find("law.written") if isinstance(mention.piece.tree, ast.Compare)]
-    changes = any(re.fullmatch(r"d_t+|\w+_t+|[uTcCw]t", name) for tree in trees for name in names_in(tree) | calls_in(tree))
+    trees = [
+        mention.piece.tree for mention in account.find("law.written") if isinstance(mention.piece.tree, ast.Compare)
+    ]
+    changes = any(
+        re.fullmatch(r"d_t+|\w+_t+|[uTcCw]t", name) for tree in trees for name in names_in(tree) | calls_in(tree)
+    )
     return bool(trees) and not changes
 
 
-def read_written(account: Account, values: Values, equation: str, found: Coefficients, diffusivity: float | None) -> None:
+def read_written(
+    account: Account, values: Values, equation: str, found: Coefficients, diffusivity: float | None
+) -> None:
     for mention in account.take("law.identity"):
         if re.fullmatch(r"(?:omega|w|zeta) == (?:u_y|d_y\(u\)) - .*", ast.unparse(mention.piece.tree)):
             outside(mention, "has the opposite sign to the family's vorticity, ∂v/∂x − ∂u/∂y")
@@ -97,14 +117,30 @@ def read_written(account: Account, values: Values, equation: str, found: Coeffic
                 continue
             if not isinstance(value, float) and name != "source":
                 outside(mention, OUTSIDE["space"])
-            if value != 0 and not values.units_of(mention.piece.tree) and (name != "diffusivity" or value != diffusivity):
-                if not (name.startswith("advection") and abs(value) == 1) and (scale := values.bare(mention, MEASURES[name])) != 1:  # type: ignore[arg-type]
+            if (
+                value != 0
+                and not values.units_of(mention.piece.tree)
+                and (name != "diffusivity" or value != diffusivity)
+            ):
+                if (
+                    not (name.startswith("advection") and abs(value) == 1)
+                    and (scale := values.bare(mention, MEASURES[name])) != 1
+                ):  # type: ignore[arg-type]
                     value = values.evaluated(mention, f"{scale!r} * ({value})")
             found.claim(mention, **{name: value})
 
 
 def _written(mention: Mention, values: Values, equation: str, diffusivity: float | None) -> dict[str, Quantity | None]:
-    from pdetext_lib.text.reader.algebra import U_T, U_X, U_XX, U_Y, U_YY, Expansion, U, sympy  # SymPy is slow to import
+    from pdetext_lib.text.reader.algebra import (
+        U_T,
+        U_X,
+        U_XX,
+        U_Y,
+        U_YY,
+        Expansion,
+        U,
+        sympy,
+    )  # SymPy is slow to import
 
     tree = mention.piece.tree
     fields = fields_in(tree)
@@ -123,7 +159,12 @@ def _written(mention: Mention, values: Values, equation: str, diffusivity: float
         size = expansion.value(scale)
         scale /= diffusivity or (abs(size) if isinstance(size, float) else 1)
     if sympy.expand(terms.get(U_XX, zero) - terms.pop(U_YY, zero)) != 0:
-        outside(mention, OUTSIDE["dimension"] if not terms.keys() & {U_Y, U * U_Y} and "lap" not in calls_in(tree) and "yy" not in ast.unparse(tree) else OUTSIDE["space"])
+        outside(
+            mention,
+            OUTSIDE["dimension"]
+            if not terms.keys() & {U_Y, U * U_Y} and "lap" not in calls_in(tree) and "yy" not in ast.unparse(tree)
+            else OUTSIDE["space"],
+        )
     columns = {U_XX: "diffusivity", U: "linear", U**2: "quadratic", U**3: "cubic", 1: "source"}
     carried = {U_X: "velocity_x", U_Y: "velocity_y", U * U_X: "advection_x", U * U_Y: "advection_y"}
     if terms.keys() - columns.keys() - carried.keys() or (is_flow and terms.keys() & {U, U**2, U**3}):
@@ -150,7 +191,10 @@ def _check_dimensions(mention: Mention, values: Values, equation: str, stated: d
         measure, other = MEASURES[name], stretched.get(name)
         if isinstance(value, float) and isinstance(other, float) and value and name not in ("quadratic", "cubic"):
             expected = STRETCH["[length]"] ** measure.length * STRETCH["[time]"] ** measure.time
-            if not any(math.isclose(other / value, ratio) for ratio in (1, expected)) and not values.known.keys() & names_in(mention.piece.tree) - values.definitions.keys():
+            if (
+                not any(math.isclose(other / value, ratio) for ratio in (1, expected))
+                and not values.known.keys() & names_in(mention.piece.tree) - values.definitions.keys()
+            ):
                 unclear(mention, f"With these units, its {name.replace('_', ' ')} term has the wrong dimensions")
 
 
@@ -174,18 +218,31 @@ def read_flow(account: Account, values: Values, found: Coefficients) -> None:
 def _read_vector(account: Account, values: Values, found: Coefficients, mentions: list[Mention], name: str) -> None:
     x, y = f"{name}_x", f"{name}_y"
     parts = {mention.part: mention for mention in mentions}
-    headings = [mention for mention in mentions if mention.part == "heading"]
+    headings = [
+        mention
+        for mention in mentions
+        if mention.part == "heading" and not re.search(r"\d ?[kc]?m \(?$", account.before(mention, 8))
+    ]
     pointed = [(_heading(account, mention), mention) for mention in headings]
-    signs = [agreed("the flow's direction", [(way[axis], each) for way, each in pointed if way[axis]]) or 0 for axis in (0, 1)]
+    signs = [
+        agreed("the flow's direction", [(way[axis], each) for way, each in pointed if way[axis]]) or 0
+        for axis in (0, 1)
+    ]
     speeds = [mention for mention in mentions if mention.part in ("velocity", "x", "y")]
     if len(speeds) == 2 == len(pointed) and all(way.count(0) == 1 for way, _ in pointed) and all(signs):
         # "0.3 east and 0.1 south"
-        mentions = [replace(speed, role="flow.x" if way[0] else "flow.y") for speed, (way, _) in zip(speeds, pointed, strict=True)]
+        mentions = [
+            replace(speed, role="flow.x" if way[0] else "flow.y")
+            for speed, (way, _) in zip(speeds, pointed, strict=True)
+        ]
     for mention in mentions:
         quoted = account.quoted(mention)
         if mention.topic == "without":
             silent = mention.part == "flow" and name == "velocity" and not found.mentions(x, y)
-            found.claim(mention, **dict.fromkeys([] if silent else {"flow_x": [x], "flow_y": [y]}.get(mention.part, [x, y]), 0.0))
+            found.claim(
+                mention,
+                **dict.fromkeys([] if silent else {"flow_x": [x], "flow_y": [y]}.get(mention.part, [x, y]), 0.0),
+            )
         elif mention.part in ("x", "y"):
             value, sign = values.number(mention), signs["xy".index(mention.part)]
             if not sign and any(signs) and len(speeds) == 1:
@@ -203,7 +260,10 @@ def _read_vector(account: Account, values: Values, found: Coefficients, mentions
             if len(vector) == 1:
                 vector = [vector[0] * part for part in _direction(account, values, quoted, parts, signs, name)]
             found.claim(quoted, **{x: vector[0], y: vector[1]})
-    if headings and not found.claims.keys() & {x, y}:
+    moves = headings and re.search(
+        r"wind|flow|current|travel|mov|drift|carri|blow|veloc|advect", account.before(headings[0], 40)
+    )
+    if moves and not found.claims.keys() & {x, y}:
         missing(account.quoted(headings[0]), "the speed")
     if name == "velocity" and (stated := found.claims.keys() & {x, y}) and len(stated) == 1:
         other = y if x in stated else x
@@ -214,20 +274,36 @@ def _read_vector(account: Account, values: Values, found: Coefficients, mentions
 def _heading(account: Account, mention: Mention) -> tuple[int, int]:
     """Where "to the left", "from the north-west" or "left to right" points."""
     start, end = mention.piece.span
-    lead = re.search(r"(?:\b(?:from|out of) (?:the |due )?(?:\w+[ -]to[ -](?:the )?|(?:north|south)[- ])?|\b\w+[ -]to[ -](?:the )?|(?:negative |[-−–] ?))$", account.text[max(0, start - 30) : start])
-    tail = re.match(r"(?:[ -](?:to|towards?)[ -](?:the )?(?:left|right|top|bottom|east|west|north|south)\b)?", account.text[end:])
+    lead = re.search(
+        r"(?:\b(?:from|out of) (?:the |due )?(?:\w+[ -]to[ -](?:the )?|(?:north|south)[- ])?|\b\w+[ -]to[ -](?:the )?|(?:negative |[-−–] ?))$",
+        account.text[max(0, start - 30) : start],
+    )
+    tail = re.match(
+        r"(?:[ -](?:to|towards?)[ -](?:the )?(?:left|right|top|bottom|east|west|north|south)\b)?", account.text[end:]
+    )
     words = f"{lead[0] if lead else ''}{mention.piece.text}{tail[0] if tail else ''}".lower()
     goal = re.split(r"\b(?:to|towards?)\b", words)[-1]
     words = goal if any(re.search(pattern, goal) for pattern in HEADINGS.values()) else words
-    turn = -1 if re.search(r"from|out of|erly", words) and not re.search(r"erly direction", account.text[start : end + 10]) else 1
+    turn = (
+        -1
+        if re.search(r"from|out of|erly", words) and not re.search(r"erly direction", account.text[start : end + 10])
+        else 1
+    )
     ways = [way for way, pattern in HEADINGS.items() if re.search(pattern, re.sub(r"(?<=[a-z])-(?=[xy])", " ", words))]
     along_x, along_y = (next((way[axis] for way in ways if way[axis]), 0) for axis in (0, 1))
     return turn * along_x, turn * along_y
 
 
-def _direction(account: Account, values: Values, speed: Mention, parts: dict[str, Mention], signs: list[int], name: str) -> tuple[float, float]:
+def _direction(
+    account: Account, values: Values, speed: Mention, parts: dict[str, Mention], signs: list[int], name: str
+) -> tuple[float, float]:
     if "angle" in parts:
-        if any(sign < 0 for sign in signs) or re.search(r"below|clockwise|north|south|bearing|vertical|y.axis", re.sub(r"(?:counter|anti)-?clockwise|north of east", "", account.text[parts["angle"].piece.span[0] - 12 :][:60])):
+        if any(sign < 0 for sign in signs) or re.search(
+            r"below|clockwise|north|south|bearing|vertical|y.axis",
+            re.sub(
+                r"(?:counter|anti)-?clockwise|north of east", "", account.text[parts["angle"].piece.span[0] - 12 :][:60]
+            ),
+        ):
             unclear(account.quoted(parts["angle"]), "Give the angle from the x axis, or the velocity as a pair")
         angle = math.radians(values.number(parts["angle"]))
         return math.cos(angle), math.sin(angle)
@@ -248,7 +324,10 @@ def _direction(account: Account, values: Values, speed: Mention, parts: dict[str
 
 def read_reaction(account: Account, values: Values, found: Coefficients) -> None:
     def stated(part: str, measure: Measure | None = None) -> float | None:
-        return agreed(f"the {part}", [(values.number(each, measure), account.quoted(each)) for each in account.find(f"reaction.{part}")])
+        return agreed(
+            f"the {part}",
+            [(values.number(each, measure), account.quoted(each)) for each in account.find(f"reaction.{part}")],
+        )
 
     mentions = account.take("reaction")
     named = account.take("law.logistic", "law.allen_cahn", "law.bistable", "law.reaction")
@@ -317,5 +396,7 @@ def _polynomial(mention: Mention, values: Values) -> dict[str, Quantity]:
             missing(mention, "a value for each of its symbols")
         if not isinstance(value, float):
             outside(mention, OUTSIDE["space"])
-        polynomial[columns[product]] = value * (1 if values.units_of(mention.piece.tree) else values.bare(mention, RATE))
+        polynomial[columns[product]] = value * (
+            1 if values.units_of(mention.piece.tree) else values.bare(mention, RATE)
+        )
     return polynomial

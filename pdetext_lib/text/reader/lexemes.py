@@ -31,7 +31,27 @@ SYMBOL = re.compile(rf"(?:[^\W\d]|{SPELLED}|eps|lam)(?:_\w+|\d+|[xy])?|Re|Pe|Bi|
 PRODUCT = re.compile(r"(pi|[A-Za-z])(?=(?:pi|[A-Za-z]){1,2}(?:_\w+)?$)")
 OPERANDS = ("NUMBER", "NAME", "CLOSE", "END_BAR", "UNIT")
 BEGINNINGS = ("NUMBER", "NAME", "FUNCTION", "OPEN", "BAR", "FRACTION")
-ENGLISH = {"a", "i", "by", "my", "at", "it", "is", "in", "on", "of", "to", "as", "or", "and", "if", "the", "for", "ic", "bc"}
+ENGLISH = {
+    "a",
+    "i",
+    "by",
+    "my",
+    "at",
+    "it",
+    "is",
+    "in",
+    "on",
+    "of",
+    "to",
+    "as",
+    "or",
+    "and",
+    "if",
+    "the",
+    "for",
+    "ic",
+    "bc",
+}
 
 
 @dataclass
@@ -58,7 +78,12 @@ def runs(plain: Rewritten) -> list[list[Lexeme]]:
                 end += lexemes[end].partner + 1
             while end > index + 1 and lexemes[end - 1].kind not in OPERANDS:
                 end -= 1
-        if lexemes[index].kind == "SIGN" and end > index + 1 and lexemes[index + 1].spaced and _is_dash(plain.text, lexemes[index]):
+        if (
+            lexemes[index].kind == "SIGN"
+            and end > index + 1
+            and lexemes[index + 1].spaced
+            and _is_dash(plain.text, lexemes[index])
+        ):
             end = index + 1
         found.append(lexemes[index:end])
         index = end
@@ -67,7 +92,9 @@ def runs(plain: Rewritten) -> list[list[Lexeme]]:
 
 def _is_dash(text: str, sign: Lexeme) -> bool:
     """A bullet or a pause, rather than a minus."""
-    return not re.search(r"[=:(,] *$", text[: sign.start][-4:]) and not re.match(r" +(?:lap|div|d_|sin|cos|exp)", text[sign.end :][:9])
+    return not re.search(r"[=:(,] *$", text[: sign.start][-4:]) and not re.match(
+        r" +(?:lap|div|d_|sin|cos|exp)", text[sign.end :][:9]
+    )
 
 
 def _lexemes(text: str) -> list[Lexeme]:
@@ -81,11 +108,17 @@ def _lexemes(text: str) -> list[Lexeme]:
         spaced = text[found.start() - 1 : found.start()].isspace()
         lexemes.append(Lexeme("WORD" if kind == "OTHER" else kind, written, found.start(), found.end(), spaced))
         position = found.end()
-        takes_unit = kind in ("NUMBER", "CLOSE") or written in ("π", "pi") or (written in "xy" and _after_number(lexemes))
+        takes_unit = (
+            kind in ("NUMBER", "CLOSE") or written in ("π", "pi") or (written in "xy" and _after_number(lexemes))
+        )
         if takes_unit and (unit := match_unit(text, position)):
             letters = text[position : unit[1]].strip()
             in_formula = re.match(r"[*^(_]| [-+=] |\d", text[unit[1] : unit[1] + 3]) or text[unit[1] :][:1] == ")"
-            is_symbol = len(letters) == 1 and (letters in fields and "=" in text[:position][-60:].rpartition(", ")[2] and (in_formula or re.search(r"[-+] ?[\d.]+$", text[:position][-12:])))
+            is_symbol = len(letters) == 1 and (
+                letters in fields
+                and "=" in text[:position][-60:].rpartition(", ")[2]
+                and (in_formula or re.search(r"[-+] ?[\d.]+$", text[:position][-12:]))
+            )
             divisor = re.fullmatch(r"/ ?(\w)(?:\^\d)?", letters)
             is_symbol = is_symbol or (divisor and re.search(rf"\b{divisor[1]} ?=", text))
             if not is_symbol:
@@ -113,27 +146,63 @@ def _identified(lexemes: list[Lexeme], index: int, text: str) -> list[Lexeme]:
     word = this.text.lower()
     called = after.kind == "OPEN" and not after.spaced
     if word == "x" and (before.kind in ("NUMBER", "UNIT", "CLOSE") or before.text in ("π", "pi")):
-        if after.kind == "NUMBER" or after.text == "[" or (before.kind == "CLOSE" and after.kind == "OPEN" and "," in text[after.end :][:6]):
+        if (
+            after.kind == "NUMBER"
+            or after.text == "["
+            or (before.kind == "CLOSE" and after.kind == "OPEN" and "," in text[after.end :][:6])
+        ):
             return [Lexeme("TIMES", "×", this.start, this.end, this.spaced)]
     if SYNONYMS.get(word, word) in CALLS or re.fullmatch(r"d_[xyztn]+", this.text):
-        is_call = called or (word not in ALSO_WORDS and (after.kind != "NAME" or SYMBOL.fullmatch(after.text) or len(after.text) < 4))
+        is_call = called or (
+            word not in ALSO_WORDS and (after.kind != "NAME" or SYMBOL.fullmatch(after.text) or len(after.text) < 4)
+        )
         is_call = is_call and after.kind != "RELATION"
-        return [Lexeme("FUNCTION", SYNONYMS.get(word, word), this.start, this.end, this.spaced) if is_call else Lexeme("WORD", *list(vars(this).values())[1:])]
-    multiplied = "*" in (before.text, after.text) or after.kind == "POWER" or (before.kind == "NUMBER" and not this.spaced)
-    operated = multiplied or after.text == "=" or before.kind == "FUNCTION" or (called and re.match(r"\([^()]*\b[xy]\b[^()=]*\)", text[this.end :][:40]))
-    beside = before.kind in ("SIGN", "TIMES", "RELATION") or after.kind in ("TIMES", "RELATION") or (after.kind == "SIGN" and after.spaced == text[after.end :][:1].isspace())
+        return [
+            Lexeme("FUNCTION", SYNONYMS.get(word, word), this.start, this.end, this.spaced)
+            if is_call
+            else Lexeme("WORD", *list(vars(this).values())[1:])
+        ]
+    multiplied = (
+        "*" in (before.text, after.text) or after.kind == "POWER" or (before.kind == "NUMBER" and not this.spaced)
+    )
+    operated = (
+        multiplied
+        or after.text == "="
+        or before.kind == "FUNCTION"
+        or (called and re.match(r"\([^()]*\b[xy]\b[^()=]*\)", text[this.end :][:40]))
+    )
+    beside = (
+        before.kind in ("SIGN", "TIMES", "RELATION")
+        or after.kind in ("TIMES", "RELATION")
+        or (after.kind == "SIGN" and after.spaced == text[after.end :][:1].isspace())
+    )
     if word == "a" and (before.kind == "FUNCTION" or called):
         return [this]
-    if word == "a" and re.match(r" (?!sin|cos|exp|lap|tanh|grad|pi\b)[A-Za-z]{3}| \d", text[this.end :][:5]):
+    if (word == "a" and re.match(r" (?!sin|cos|exp|lap|tanh|grad|pi\b)[A-Za-z]{3}| \d", text[this.end :][:5])) or (
+        word in ENGLISH
+        and not operated
+        and not (
+            len(word) == 1
+            and (beside or after.kind == "FUNCTION" or re.match(r" *(?:[uT](?:_|\b)|[,)\]])", text[this.end :][:5]))
+        )
+    ):
         this.kind = "WORD"
-    elif word in ENGLISH and not operated and not (len(word) == 1 and (beside or after.kind == "FUNCTION" or re.match(r" *(?:[uT](?:_|\b)|[,)\]])", text[this.end :][:5]))):
-        this.kind = "WORD"
-    elif (beside or operated or after.kind == "FUNCTION") and _is_product(this.text, text) and (after.text != "=" or "_" in word):
+    elif (
+        (beside or operated or after.kind == "FUNCTION")
+        and _is_product(this.text, text)
+        and (after.text != "=" or "_" in word)
+    ):
         head, _, subscript = this.text.partition("_")
         parts = re.findall("pi|.", head)
         parts[-1] += f"_{subscript}" if subscript else ""
-        return [Lexeme("NAME", part, this.start, this.end, this.spaced and not number) for number, part in enumerate(parts)]
-    elif not SYMBOL.fullmatch(this.text) and not operated and not (beside and re.search(rf"\b{this.text} ?= ?[-\d.]", text)):
+        return [
+            Lexeme("NAME", part, this.start, this.end, this.spaced and not number) for number, part in enumerate(parts)
+        ]
+    elif (
+        not SYMBOL.fullmatch(this.text)
+        and not operated
+        and not (beside and re.search(rf"\b{this.text} ?= ?[-\d.]", text))
+    ):
         this.kind = "WORD"
     return [this]
 
@@ -179,7 +248,12 @@ def _is_group(inner: list[Lexeme], argument: bool) -> bool:
     for before, this in pairwise(inner):
         if this.text == "=" and not (argument and before.text in ("x", "y", "t")):
             return False
-        if this.kind == "NUMBER" and this.spaced and before.kind in OPERANDS and not any(each.kind == "FUNCTION" for each in inner):
+        if (
+            this.kind == "NUMBER"
+            and this.spaced
+            and before.kind in OPERANDS
+            and not any(each.kind == "FUNCTION" for each in inner)
+        ):
             return False
     return True
 
@@ -201,12 +275,21 @@ def _continues(lexemes: list[Lexeme], first: int, index: int) -> bool:
         listed = equated and [each.kind for each in lexemes[index + 1 : index + 3]] == ["NAME", "RELATION"]
         return not listed and not (alone and after and not after[0].spaced)
     if this.kind == "NUMBER":
-        return before.text == "" or (len(run) > 1 and run[-2].kind == "POWER" and len(run) > 2 and run[-3].kind == "FUNCTION")
+        return before.text == "" or (
+            len(run) > 1 and run[-2].kind == "POWER" and len(run) > 2 and run[-3].kind == "FUNCTION"
+        )
     if this.kind == "OPEN":
         inner = lexemes[index + 1 : index + this.partner]
-        arithmetic = any(each.kind in ("SIGN", "TIMES", "POWER", "FUNCTION") for each in inner[1:]) or inner[0].kind == "FUNCTION"
-        remark = any(each.kind == "RELATION" for each in inner) or (any(each.kind == "COMMA" for each in inner) and not any(each.kind == "FUNCTION" for each in inner))
-        return run[-1].text == "}" or (arithmetic and not remark and (before.kind != "UNIT" or any(each.kind == "NAME" for each in inner)))
+        arithmetic = (
+            any(each.kind in ("SIGN", "TIMES", "POWER", "FUNCTION") for each in inner[1:])
+            or inner[0].kind == "FUNCTION"
+        )
+        remark = any(each.kind == "RELATION" for each in inner) or (
+            any(each.kind == "COMMA" for each in inner) and not any(each.kind == "FUNCTION" for each in inner)
+        )
+        return run[-1].text == "}" or (
+            arithmetic and not remark and (before.kind != "UNIT" or any(each.kind == "NAME" for each in inner))
+        )
     if this.kind == "NAME":
         if after and after[0].kind == "OPEN" and not after[0].spaced:
             after = lexemes[index + after[0].partner + 2 :][:1] if after[0].partner else after

@@ -3,8 +3,10 @@
 import ast
 import math
 import re
+from bisect import bisect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from typing import Any, NoReturn
 
 from pdetext_lib.errors import PdeTextError
@@ -15,6 +17,12 @@ from pdetext_lib.text.reader.trees import units_in
 
 SYMBOL = "symbol.constant"
 WRITTEN = {Kind.LAW: "law.written", Kind.IDENTITY: "law.identity", Kind.EDGE: "wall.law", Kind.SLOPE: "wall.law"}
+NAMED_SIDES = {
+    "left": "left|west|xmin|(?-i:_[LW]$)",
+    "right": "right|east|xmax|(?-i:_[RE]$)",
+    "bottom": "bot|south|lower|ymin",
+    "top": "top|north|upper|ymax",
+}
 WORD_VALUES = {"unit": 1.0, "earth": 9.81, "earth's": 9.81, "standard": 9.81, "clean": 0.0, "pure": 0.0}
 # A value that the tagger calls harmless must be a whole number, or stand near one of these.
 HARMLESS = re.compile(
@@ -23,10 +31,15 @@ HARMLESS = re.compile(
     r"|learning|took|cells?|points?|nodes|elements|not|than|instead|was|frames?|limits?|colou?r\w*|contours?|periodic|probe|python|dealias\w*|guess|marks?|units? of|dpi)\b|_every",
     re.I,
 )
-NUMBERED = re.compile(r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|try|of|al\.)\W{1,4}\d[\d()]*$|\d ?[x×] ?\d")
+NUMBERED = re.compile(
+    r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|try|of|al\.)\W{1,4}\d[\d()]*$|\d ?[x×] ?\d"
+)
 STILL = re.compile(r"(?:h?[uv](?:_0)?|vel\w*)=0(?:\.0)?")  # water at rest
 WATER_LAW = re.compile(r"(?<![A-Za-z])(?:h ?(?:\\mathbf ?\{?)?[uv]|g ?h)(?![A-Za-z])(?! ?=)")
-TIMELY = re.compile(r"\bt(?:\b|_|\d|f|max|end|span|stop)|time|after|until|till|later|duration|horizon|\b(?:for|to|by|wait|end|stop)\b|final|output|snapshot|\bt[a-z]{2,4} ?=", re.I)
+TIMELY = re.compile(
+    r"\bt(?:\b|_|\d|f|max|end|span|stop)|time|after|until|till|later|duration|horizon|\b(?:for|to|by|wait|end|stop)\b|final|output|snapshot|\bt[a-z]{2,4} ?=",
+    re.I,
+)
 
 
 class Refusal(PdeTextError):
@@ -126,9 +139,15 @@ class Account:
         return replace(mention, piece=replace(mention.piece, text=(lead[0] if lead else "") + mention.piece.text))
 
 
+def named_sides(piece: Piece) -> set[str]:
+    """The side in a name such as T_west."""
+    return {side for side, names in NAMED_SIDES.items() if re.search(names, piece.name, re.I)}
+
+
 def account_of(text: str, pieces: Sequence[Piece], roles: Sequence[str], opens: Sequence[bool]) -> Account:
     account = Account(text, pieces, [])
     roles = [_checked(account, piece, role) for piece, role in zip(pieces, roles, strict=True)]
+    roles = _one_topic_a_sentence(text, pieces, roles)
     statements: dict[str, int] = {}
     for index, (piece, role) in enumerate(zip(pieces, roles, strict=True)):
         role = SYMBOL if _only_defines(piece, role, pieces, roles) else role
@@ -141,12 +160,32 @@ def account_of(text: str, pieces: Sequence[Piece], roles: Sequence[str], opens: 
             span = last.piece.span[0], piece.span[1]
             account.mentions[-1] = replace(last, piece=Piece(text[slice(*span)], span))
             continue
-        if opens[index] or topic not in statements or piece.kind == Kind.EDGE:
+        if (
+            opens[index]
+            or topic not in statements
+            or piece.kind == Kind.EDGE
+            or (topic == "wall" and named_sides(piece))
+        ):
             statements[topic] = index
         account.mentions.append(Mention(role, replace(piece, text=text[slice(*piece.span)]), statements[topic]))
     for mention in account.find("outside"):
         outside(account.quoted(mention), OUTSIDE[mention.part])
     return account
+
+
+def _one_topic_a_sentence(text: str, pieces: Sequence[Piece], roles: Sequence[str]) -> list[str]:
+    """A shape's place and size go with its value, to the initial state or to the source."""
+    ends = [found.end() for found in re.finditer(r"[.?!]\s|\n", text)]
+    settled = list(roles)
+    for _, run in groupby(range(len(pieces)), lambda index: bisect(ends, pieces[index].span[0])):
+        shapes = {index: roles[index].split(".") for index in run if roles[index].startswith(("initial.", "source."))}
+        topics = {topic for topic, part in shapes.values() if part in ("value", "height")}
+        for index, (_, part) in shapes.items():
+            if len(topics) == 1 and part not in ("zero", "background", "amplitude", "stream", "u", "v", "other"):
+                settled[index] = f"{min(topics)}.{part}"
+            elif topics == {"source"} and part == "background" and re.fullmatch(r"0|zero", pieces[index].text):
+                settled[index] = "source.zero"
+    return settled
 
 
 def _checked(account: Account, piece: Piece, role: str) -> str:
@@ -173,20 +212,43 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
         unclear(mention, "Say what this value is")
     if role not in (NONE, *VALUES) and not (re.fullmatch(r"[A-Za-z]+|0|0\.0|[234]", value) or role.endswith("other")):
         unclear(mention, "Say what this value is")
-    if role == NONE and piece.kind not in (Kind.REFERENCE, Kind.RANGE_T) and not STILL.fullmatch(f"{piece.name}={value}"):
+    if (
+        role == NONE
+        and piece.kind not in (Kind.REFERENCE, Kind.RANGE_T)
+        and not STILL.fullmatch(f"{piece.name}={value}")
+    ):
         is_count = is_bare and re.fullmatch(r"[\d ×xXby^²()\[\],]+[a-z]?|[A-Za-z]+", value)
-        counts = value.isalpha() or not before.strip() or re.match(r"[ -]?[A-Za-z]", after) or NUMBERED.search(before + piece.text)
-        is_remark = piece.kind == Kind.SYMBOLIC and not any(isinstance(node, ast.Constant) for node in ast.walk(piece.tree))
-        if not (is_count and counts and not re.search(r"\b(?:at|to|is) $", before)) and not is_remark and not HARMLESS.search(before + piece.text + after):
+        counts = (
+            value.isalpha()
+            or not before.strip()
+            or re.match(r"[ -]?[A-Za-z]", after)
+            or NUMBERED.search(before + piece.text)
+        )
+        is_remark = piece.kind == Kind.SYMBOLIC and not any(
+            isinstance(node, ast.Constant) for node in ast.walk(piece.tree)
+        )
+        if (
+            not (is_count and counts and not re.search(r"\b(?:at|to|is) $", before))
+            and not is_remark
+            and not HARMLESS.search(before + piece.text + after)
+        ):
             unclear(mention, "Say what this value is, or leave it out")
     return role
 
 
 def _only_defines(piece: Piece, role: str, pieces: Sequence[Piece], roles: Sequence[str]) -> bool:
     """Whether "k = 2" does nothing but give a value to a symbol that stands elsewhere."""
-    users = [other for each, other in zip(pieces, roles, strict=True) if each is not piece and piece.name and piece.name in each.names]
+    users = [
+        other
+        for each, other in zip(pieces, roles, strict=True)
+        if each is not piece and piece.name and piece.name in each.names
+    ]
     if not piece.used:
-        return role != NONE and role in users and any(each.kind == Kind.REFERENCE and each.text == piece.name for each in pieces)
+        return (
+            role != NONE
+            and role in users
+            and any(each.kind == Kind.REFERENCE and each.text == piece.name for each in pieces)
+        )
     topic = role.partition(".")[0]
     if topic == "material":
         return role == "material.diffusivity" and WRITTEN[Kind.LAW] in users

@@ -72,8 +72,12 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"[₀-₉ₐ-ₜᵧ]+", lambda found: f"_{unicodedata.normalize('NFKC', found[0]).replace('γ', 'y')}"),
             (r"[℃℉\U0001d400-\U0001d7ff]", lambda found: unicodedata.normalize("NFKC", found[0])),
             (r"<sup>(-?\d+)</sup>", r"^\1"),
-            (r"\\(?:begin|end)\{\w+\*?\}|\\(?:left|right|[bB]igg?[lr]?)\b\.?|\\displaystyle|\\!|\b(?:np|math)\.(?=\w)", ""),
+            (
+                r"\\(?:begin|end)\{\w+\*?\}|\\(?:left|right|[bB]igg?[lr]?)\b\.?|\\displaystyle|\\!|\b(?:np|math)\.(?=\w)",
+                "",
+            ),
             (r"\\\\", " ; "),
+            (r"(\\[A-Za-z]+)(?=\\(?:math|bold|bm|vec|text|hat))", r"\1 "),
             (r"&(?= ?=)", ""),
             (r"(?<=\w)\s*,?\s*&(?=\s*(?:\\text|[\d|xy]))", " , "),
             (r"\\[,;: ]|(?<=[\w}$])~", " "),
@@ -83,7 +87,10 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"(?<=[\w)])\.(?=[*/^])", ""),
             (r"(?<![\w)])\] ?(-?[\d.]+ ?[,;] ?[\d.]+) ?\[", r"(\1)"),
             (r"\\mathbb ?\{?T\}?(?:\^\{?2\}?)?", "torus"),
-            (r"\\(?:math\w+|text\w*|operatorname|boldsymbol|bm|vec|hat|si|unit|mbox) ?\{((?:[^{}]|\{[^{}]*\})*)\}", r"\1"),
+            (
+                r"\\(?:math\w+|text\w*|operatorname|boldsymbol|bm|vec|hat|si|unit|mbox) ?\{((?:[^{}]|\{[^{}]*\})*)\}",
+                r"\1",
+            ),
             (r"\\(?:mathbf|mathrm|mathbb|boldsymbol|vec|hat|rm|bf)\b ?", ""),
             (r"\\[dt]?frac ?(\d) ?(\d)", r"(\1/\2)"),
             (r"\\[dt]?frac", "⌿"),
@@ -92,11 +99,20 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"\b([xy]) ?∈ ?\{([^{},]{1,12}),([^{},]{1,12})\}", r"\1 = \2 and \1 = \3"),
             (r"\b([xy]) ?= ?± ?([\w.]*\w)", r"\1 = -\2 and \1 = \2"),
             (r"(\w{1,8})\(([^()±]{0,9})± ?([^()]{1,12})\) ?=", r"\1(\2-\3) = \1(\2\3) ="),
-            (r"(?<![\w^])([^\W\d_])(?:\(0\)|\^\{?0\}?)(?= ?[=:])", r"\1_0"),
+            (r"(?<![\w^])([^\W\d_])(?:\((?:t ?= ?)?0\)|\^\{?0\}?)(?= ?[=:])", r"\1_0"),
             (r"\bD ?([^\W\d_]) ?/ ?Dt\b|⌿\{D ?([^\W\d_])\}\{Dt\}", lambda m: f"{m[1] or m[2]}_t + u·∇{m[1] or m[2]}"),
-            (r"\b([A-Za-z_]{4,}?)_(mm|cm|km|m|s|min|C|K|[cm]?m2_s)\"? ?[:=] ?(-?[\d.]+(?:e-?\d+)?)", lambda m: f"{m[1]} = {m[3]} {m[2].replace('_', '/')}"),
-            (r"(?i)(?:(?<=range )|(?<=extent )|(?<=extent = )|(?<=box )|(?<=domain )|(?<=velocity ))-?[\d.]+(?: +-?[\d.]+){1,3}(?![\w.])", lambda m: f"[{', '.join(m[0].split())}]"),
-            (r"\b(?<=on |at |by )(day|week|year) (\d+)\b|(?<=\. )(day) (\d+)\b", lambda m: f"{m[2] or m[4]} {m[1] or m[3]}"),
+            (
+                r"\b([A-Za-z_]{4,}?)_(mm|cm|km|m|s|min|C|K|[cm]?m2_s)\"? ?[:=] ?(-?[\d.]+(?:e-?\d+)?)",
+                lambda m: f"{m[1]} = {m[3]} {m[2].replace('_', '/')}",
+            ),
+            (
+                r"(?i)(?:(?<=range )|(?<=extent )|(?<=extent = )|(?<=box )|(?<=domain )|(?<=velocity ))-?[\d.]+(?: +-?[\d.]+){1,3}(?![\w.])",
+                lambda m: f"[{', '.join(m[0].split())}]",
+            ),
+            (
+                r"\b(?<=on |at |by )(day|week|year) (\d+)\b|(?<=\. )(day) (\d+)\b",
+                lambda m: f"{m[2] or m[4]} {m[1] or m[3]}",
+            ),
             (r"\\[()\[\]]|[$`]+|(?<!\S)\*\*(?=[A-Za-z])|(?<=[a-z:])\*\*(?=:| [=A-Za-z])", " "),
             (r"\^\{?°\}? ?", "°"),
             (r"(?<=[A-Za-z])--(?=[A-Z])", "-"),
@@ -107,12 +123,21 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"[-=]>", "→"),
             (r"<(-?[\d.]+, ?-?[\d.]+)>", r"(\1)"),
             (r"∂ ?(?:Ω|D\b(?!/))|Γ", " boundary "),
-            (rf"⌿ ?\{{ ?[∂d]{ORDER} ?([^{{}}]{{0,20}})\}} ?\{{ ?[∂d] ?([xyztnν])(?:\^\{{?\d\}}?)? ?\}}", lambda m: _derivative(*m.groups())),
-            (rf"(?:∂|\bd){ORDER} ?({FIELD}?|{GROUP}) ?/ ?[∂d] ?([xyztnν])(?:\^\d|(?![a-z]))", lambda m: _derivative(*m.groups())),
+            (
+                rf"⌿ ?\{{ ?[∂d]{ORDER} ?([^{{}}]{{0,20}})\}} ?\{{ ?[∂d] ?([xyztnν])(?:\^\{{?\d\}}?)? ?\}}",
+                lambda m: _derivative(*m.groups()),
+            ),
+            (
+                rf"(?:∂|\bd){ORDER} ?({FIELD}?|{GROUP}) ?/ ?[∂d] ?([xyztnν])(?:\^\d|(?![a-z]))",
+                lambda m: _derivative(*m.groups()),
+            ),
             (rf"\bd(2)({FIELD})/d([xyzt])2", lambda m: _derivative(*m.groups())),
             (r"\bd([uTcC])d([xytn])\b", r"d_\2(\1)"),
             (r"∂_?\{?([xyztn])\}?\^\{?2\}?|∂\^2_\{?([xyztn])\}?", lambda m: _derivative("2", "", m[1] or m[2])),
-            (r"∂_(?:\{([xyztnν]+)\}|(xx|yy|tt|[xyztnν]))|∂([xytn])\b|\bd_?d?([xyt])(?=\()", lambda m: _derivative(None, "", m[m.lastindex or 0])),
+            (
+                r"∂_(?:\{([xyztnν]+)\}|(xx|yy|tt|[xyztnν]))|∂([xytn])\b|\bd_?d?([xyt])(?=\()",
+                lambda m: _derivative(None, "", m[m.lastindex or 0]),
+            ),
             (rf"({GROUP})_\{{?([xyt]+)\}}?", r" d_\2\1"),
             (r"(?<=[^\W_]) ?\|_\{? ?boundary ?\}?", "_wall"),
             (r"\|_\{? ?boundary ?\}?", ""),
@@ -136,8 +161,14 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"\b(?:twice|double) (?=\d)", "2*"),
             (r"\b(?:the )?square root of (?=\d)", "sqrt "),
             (r"(?<=\d) squared\b", "^2"),
-            (r"(?i)\ban? (?=(?:second|minute|hour|day|week|month|year)\b(?![- ](?:[a-z]+(?:ian|ive)|order|spot|blob|bump|patch|disc|one)))(?<![\d] an )(?<![\d] a )(?<!\d of an )(?<!\d of a )", "1 "),
-            (r"\b(\d+) ([a-z]+) and 0\.5\b(?! ?[a-z]+ (?:later|on))(?= (?:later|after|on|of|in)\b|[.,?]|$)", r"\1.5 \2"),
+            (
+                r"(?i)\ban? (?=(?:second|minute|hour|day|week|month|year)\b(?![- ](?:[a-z]+(?:ian|ive)|order|spot|blob|bump|patch|disc|one)))(?<![\d] an )(?<![\d] a )(?<!\d of an )(?<!\d of a )",
+                "1 ",
+            ),
+            (
+                r"\b(\d+) ([a-z]+) and 0\.5\b(?! ?[a-z]+ (?:later|on))(?= (?:later|after|on|of|in)\b|[.,?]|$)",
+                r"\1.5 \2",
+            ),
         ]
     )
 ]
@@ -163,7 +194,9 @@ def _spelled_numbers(text: str) -> list[tuple[int, int, str]]:
     changes = []
     for number in find_numbers(text):
         written = text[number.start : number.end]
-        if not math.isfinite(number.value) or not re.search(r"[,'_‰½⅓⅔¼¾⅕⅛⅒]|\d 000|(?<![\\a-z])[a-z]{3}", written, re.I):
+        if not math.isfinite(number.value) or not re.search(
+            r"[,'_‰½⅓⅔¼¾⅕⅛⅒]|\d 000|(?<![\\a-z])[a-z]{3}", written, re.I
+        ):
             continue
         if re.match(r"-[a-z]| life", text[number.end :][:5]) and not match_unit(text, number.end):  # "half-life"
             continue

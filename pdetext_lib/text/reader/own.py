@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass, field, replace
 
 from pdetext_lib.equations.family import Family
-from pdetext_lib.errors import PdeTextError
 from pdetext_lib.problems.problem import DEFINED
 from pdetext_lib.problems.walls import Row, Walls
 from pdetext_lib.text.numbers import BLANK, find_numbers, mask_numbers
@@ -65,7 +64,10 @@ class OwnText:
     def _read_sentence(self, sentence: re.Match) -> None:
         masked, numbers = mask_numbers(sentence[0])
         slots = self.words.sentences.get(masked)
-        if slots is None or any(not slot.name and slot.factor not in (number.value, math.inf) for slot, number in zip(slots, numbers, strict=True)):
+        if slots is None or any(
+            not slot.name and slot.factor not in (number.value, math.inf)
+            for slot, number in zip(slots, numbers, strict=True)
+        ):
             return
         for slot, number in zip(slots, numbers, strict=True):
             span = sentence.start() + number.start, sentence.start() + number.end
@@ -86,7 +88,12 @@ class OwnText:
                 continue
             for step in (-1, 1):
                 start = index if piece.name and step < 0 else index + step
-                while 0 <= start < len(pieces) and start != index and pieces[start].text.lower() in LINKS and _key(pieces[start].text) not in names:
+                while (
+                    0 <= start < len(pieces)
+                    and start != index
+                    and pieces[start].text.lower() in LINKS
+                    and _key(pieces[start].text) not in names
+                ):
                     start += step
                 runs = [sorted(range(start, start + step * count, step)) for count in (6, 5, 4, 3, 2, 1)]
                 runs = [run for run in runs if run[0] >= 0 and run[-1] < len(pieces) and not taken.intersection(run)]
@@ -112,16 +119,24 @@ class OwnText:
         """Format 1 kept no sentences. There, a number belongs to the one open parameter in whose range it lies."""
         for piece in [piece for piece in self.pieces if piece.kind == Kind.NUMBER]:
             values = [number.value for number in find_numbers(piece.text)]
-            spans = {name: span for name, span in self.family.parameters.items() if name not in (*self.claims, "boundary_value")}
+            spans = {
+                name: span
+                for name, span in self.family.parameters.items()
+                if name not in (*self.claims, "boundary_value")
+            }
             fitting = [name for name, span in spans.items() if values and span.at(-0.05) <= values[0] <= span.at(1.05)]
-            about_walls = re.search(r"wall|boundar|edge|time|t ?=", self.text[: piece.span[0]].rpartition(".")[2][-70:] + piece.text)
+            about_walls = re.search(
+                r"wall|boundar|edge|time|t ?=", self.text[: piece.span[0]].rpartition(".")[2][-70:] + piece.text
+            )
             if len(fitting) == 1 and not about_walls:
                 self._claim(fitting[0], values[0], piece.span)
                 self.pieces.remove(piece)
 
     def _role(self, piece: Piece, role: str) -> str:
         """Words that tell the physics are the equation's own business, and so are those of its sentences."""
-        is_own = any(re.search(rf"(?<!\w){re.escape(piece.text)}(?!\w)", masked, re.I) for masked in self.words.sentences)
+        is_own = any(
+            re.search(rf"(?<!\w){re.escape(piece.text)}(?!\w)", masked, re.I) for masked in self.words.sentences
+        )
         if piece.kind == Kind.WORD and not role.startswith((*SETTING, "hint")):
             return NONE if is_own or not self.words.sentences or (self.named and role.startswith("law")) else role
         return role
@@ -140,7 +155,10 @@ class OwnText:
         walls = Boundaries(account, values, material, domain, (0, 0), initial, is_water=False).read()
         claims = {name: list(each) for name, each in self.claims.items()}
         for name, value in Walls.of(walls).to_row().items() if walls else ():
-            if not (name == "boundary_value" and (name in account.assumed or (value == 0 and name not in self.family.parameters))):
+            if not (
+                name == "boundary_value"
+                and (name in account.assumed or (value == 0 and name not in self.family.parameters))
+            ):
                 claims.setdefault(name, []).append((value, account.find("wall")[0]))
         row: Row = {"equation": self.name} | {name: agreed(name, each) for name, each in claims.items()}
         if len(self.family.boundaries) == 1 and not self.family.walls and not walls:
@@ -150,11 +168,16 @@ class OwnText:
         hints = read_hints(account, unstated)
         for mention in account.mentions:
             if mention not in account.taken and mention.topic != "without":
-                unclear(account.quoted(mention), f"The parameters of {self.name} are: {', '.join(self.family.parameters) or 'none'}")
+                unclear(
+                    account.quoted(mention),
+                    f"The parameters of {self.name} are: {', '.join(self.family.parameters) or 'none'}",
+                )
         spans = dict.fromkeys(row, self.named.span() if self.named else (0, 0))
         spans |= {name: span for name, span in account.spans.items() if name in (*row, "domain", "initial", "time")}
         spans |= {name: each[0][1].piece.span for name, each in self.claims.items()}
-        reading = Reading(self.text, row, spans, tuple(unstated), hints, (), account.assumed, stated_domain, initial, time, gaps=gaps)
+        reading = Reading(
+            self.text, row, spans, tuple(unstated), hints, (), account.assumed, stated_domain, initial, time, gaps=gaps
+        )
         return self._with_problem(reading)
 
     def _with_problem(self, reading: Reading) -> Reading:
@@ -162,9 +185,13 @@ class OwnText:
         if not isinstance(family, Family):
             return reading
         if absent := [name for name in reading.unstated if name in family.coefficients]:
-            return replace(reading, gaps=reading.gaps | {absent[0]: f"Missing: the text does not give {absent[0]}. Add it."})
+            return replace(
+                reading, gaps=reading.gaps | {absent[0]: f"Missing: the text does not give {absent[0]}. Add it."}
+            )
         usual = {"boundary": family.boundaries[0]} if "boundary" in reading.unstated else {}
-        problem = replace(family.problem(usual | reading.values), domain=reading.domain, initial=reading.initial, time=reading.time)
+        problem = replace(
+            family.problem(usual | reading.values), domain=reading.domain, initial=reading.initial, time=reading.time
+        )
         return reading.stating(problem)
 
 

@@ -47,7 +47,9 @@ class OwnWords:
     def learned(cls, name: str, family: Family, describe: Describe, rows: Sequence[Row], seed: int = 0) -> Self:
         rng = np.random.default_rng(seed)
         given = [row for row in rows if row.get("equation", name) == name]
-        chosen = [given[index] for index in rng.permutation(len(given))[:ROWS]] or [family.draw(rng) for _ in range(ROWS)]
+        chosen = [given[index] for index in rng.permutation(len(given))[:ROWS]] or [
+            family.draw(rng) for _ in range(ROWS)
+        ]
         uses: dict[str, list[Use]] = defaultdict(list)
         for row in chosen:
             for text in dict.fromkeys(_sentences(describe, {"equation": name} | row)):

@@ -10,6 +10,7 @@ from functools import cached_property
 from pdetext_lib.text.reader.lexemes import Lexeme, runs
 from pdetext_lib.text.reader.notation import Rewritten, Span, rewrite
 from pdetext_lib.text.reader.trees import calls_in, names_in, parse, symbol, units_in
+from pdetext_lib.text.reader.units import match_unit
 
 MAX_LEXEMES = 1500  # in one formula
 COORDINATES = {"x", "y", "x_y"}
@@ -93,8 +94,14 @@ def places(tree: ast.expr) -> list[tuple[str, ast.expr]]:
 def fields_in(tree: ast.expr) -> list[str]:
     """The symbols that are differentiated: first in time, then twice in space, then once."""
     text = ast.unparse(tree)
-    patterns = (r"\b(?!d_)([^\W_]+)_t+\b|d_t+\((\w+)|\b([uTcCw])t\b", r"\b(?!d_)([^\W_]+)_(?:xx|yy)\b|(?:lap|d_xx)\((\w+)", r"(?:d_[xyn]|grad)\((\w+)|\b([^\W_d]|theta|phi)_[xyn]\b")
-    return list(dict.fromkeys(found[found.lastindex or 0] for pattern in patterns for found in re.finditer(pattern, text)))
+    patterns = (
+        r"\b(?!d_)([^\W_]+)_t+\b|d_t+\((\w+)|\b([uTcCw])t\b",
+        r"\b(?!d_)([^\W_]+)_(?:xx|yy)\b|(?:lap|d_xx)\((\w+)",
+        r"(?:d_[xyn]|grad)\((\w+)|\b([^\W_d]|theta|phi)_[xyn]\b",
+    )
+    return list(
+        dict.fromkeys(found[found.lastindex or 0] for pattern in patterns for found in re.finditer(pattern, text))
+    )
 
 
 def _pieces(run: list[Lexeme], following: list[Lexeme], plain: Rewritten, text: str) -> list[Piece]:
@@ -114,7 +121,7 @@ def _pieces(run: list[Lexeme], following: list[Lexeme], plain: Rewritten, text: 
         pieces = _equations(piece, [tree.left, *tree.comparators])
     elif isinstance(tree, ast.Subscript) and (time := dict(places(tree)).get("t")) and not _is_zero(time):
         pieces = [replace(piece, kind=_kind(time), tree=time, name="t")]  # "find u(x, y, 2)"
-    elif not _says_something(piece, run):
+    elif not _says_something(piece, run) or (run[0].kind == "NAME" and _is_unit(plain.text, run)):
         return [Piece(lexeme.text, plain.origin(lexeme.start, lexeme.end)) for lexeme in run]
     else:
         pieces = [piece]
@@ -124,13 +131,27 @@ def _pieces(run: list[Lexeme], following: list[Lexeme], plain: Rewritten, text: 
     return pieces
 
 
+def _is_unit(text: str, run: list[Lexeme]) -> bool:
+    """As in "the vorticity, in s^-1"."""
+    unit = match_unit(text, run[0].start)
+    return (
+        bool(unit)
+        and unit[1] >= run[-1].end
+        and text[: run[0].start].rstrip().endswith(("in", "(", "[", "!", "#", "%"))
+    )
+
+
 def _says_something(piece: Piece, run: list[Lexeme]) -> bool:
     """Not so "u(x, y, t)", "(x, y)" or "du/dn", which only name a thing."""
     if isinstance(piece.tree, ast.Subscript | ast.Name) and names_in(piece.tree) != {"pi"}:
         return False
     if any(lexeme.kind in ("NUMBER", "RELATION") or lexeme.text in ("pi", "π") for lexeme in run):
         return True
-    if piece.kind in (Kind.LAW, Kind.SLOPE) or any(SLOPE.fullmatch(name) for name in piece.names) or isinstance(piece.tree, ast.Tuple | ast.List):
+    if (
+        piece.kind in (Kind.LAW, Kind.SLOPE)
+        or any(SLOPE.fullmatch(name) for name in piece.names)
+        or isinstance(piece.tree, ast.Tuple | ast.List)
+    ):
         plain = [getattr(part, "id", "") for part in getattr(piece.tree, "elts", [])]
         return bool(plain) and plain[:2] not in (["x", "y"], ["u", "v"], ["t", "x"], ["x", "t"])
     return bool(calls_in(piece.tree)) or any(lexeme.text in ("*", "+", "-") and lexeme.spaced for lexeme in run[1:])
@@ -295,7 +316,11 @@ def _linked(pieces: list[Piece]) -> list[Piece]:
     linked = []
     for piece in pieces:
         if piece.name in [f"{field}_{axis}" for field in fields for axis in "xy"] and not is_flow:
-            linked.append(replace(piece, kind=Kind.SLOPE, tree=ast.Compare(ast.Name(piece.name), [ast.Eq()], [piece.tree]), name=""))
+            linked.append(
+                replace(
+                    piece, kind=Kind.SLOPE, tree=ast.Compare(ast.Name(piece.name), [ast.Eq()], [piece.tree]), name=""
+                )
+            )
         elif piece.kind == Kind.WORD and defined[piece.text] == 1 and REFERENCE.fullmatch(piece.text):
             linked.append(replace(piece, kind=Kind.REFERENCE, tree=ast.Name(piece.text)))
         else:

@@ -1,8 +1,12 @@
-"""What speaks against a role whatever the tagger thinks: a strange word, a wrong dimension, or no cue nearby."""
+"""What speaks against a role whatever the tagger thinks: a strange word, a wrong dimension, or no cue nearby.
+
+The patterns in anchors.txt speak for one.
+"""
 
 import re
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -28,6 +32,7 @@ CUES = {
         "material.density": r"dens|rho|ρ",
         "material.conductivity": r"conductiv|\b[kλ]\b",
         "reaction.half_life": r"half",
+        "reaction.lifetime": r"life ?time|e-fold|decay time|time constant|τ|tau",
         "reaction.doubling": r"doubl",
         "source.value": r"sourc|forc|generat|heat|emi[ts]|rhs|right.hand|\b[fSQ]\b|produc|releas|dissip|sink|consum|driv|stir|rate",
     }.items()
@@ -56,7 +61,24 @@ def penalties(tagger: Tagger, text: str, pieces: Sequence[Piece]) -> Tensor:
             if (not unit or role.startswith("reaction")) and not cue.search(nearby):
                 row[ROLES.index(role)] += UNCUED
         rows.append(row)
-    return torch.stack(rows)
+    table = torch.stack(rows)
+    for role, weight, pattern in _anchors():
+        for found in pattern.finditer(text):
+            start, end = found.span(found.lastindex or 0)
+            for place, piece in enumerate(pieces):
+                suits = role == NONE or (role in VALUES) == (piece.kind != Kind.WORD)
+                if piece.span[0] < end and start < piece.span[1] and suits and piece.text[0] not in "-–":
+                    table[place, ROLES.index(role)] -= weight
+    return table
+
+
+@cache
+def _anchors() -> list[tuple[str, float, re.Pattern]]:
+    lines = Path(__file__).with_name("anchors.txt").read_text(encoding="utf-8").splitlines()
+    anchors = [line.split(maxsplit=2) for line in lines if not line.startswith("#")]
+    return [
+        (role, float(weight), re.compile(pattern.replace("VALUE", r"\.?\d"), re.I)) for role, weight, pattern in anchors
+    ]
 
 
 @cache
@@ -64,7 +86,10 @@ def _of_word(tagger: Tagger, word: str) -> Tensor:
     parts = {tagger.speller.mended(part) for part in re.findall(r"[a-z]+", word)}
     stems = {part.removesuffix(ending) for part in parts for ending in ("", "s", "es", "ed", "d", "ing", "ly")}
     forms = {stem + ending for stem in stems for ending in ("", "s", "ed", "ing")} | {word}
-    fits = [role == NONE or (word in WORD_VALUES if role in VALUES else not forms.isdisjoint(tagger.lexicon[role])) for role in ROLES]
+    fits = [
+        role == NONE or (word in WORD_VALUES if role in VALUES else not forms.isdisjoint(tagger.lexicon[role]))
+        for role in ROLES
+    ]
     return STRANGE * ~torch.tensor(fits)
 
 

@@ -77,7 +77,10 @@ class Reader:
             with safetensors.safe_open(file, "pt") as opened:
                 stored = json.loads(opened.metadata()["reader"])
             stored = migrated(file, {"pdetext_format": stored.get("format")} | stored, MIGRATIONS)
-            reader = cls(schema_from_json(stored["schema"]), {name: OwnWords.from_json(words) for name, words in stored["own"].items()})
+            reader = cls(
+                schema_from_json(stored["schema"]),
+                {name: OwnWords.from_json(words) for name, words in stored["own"].items()},
+            )
         except (OSError, KeyError, TypeError, ValueError, AttributeError, safetensors.SafetensorError) as error:
             raise PdeTextError(f"{path} is not a whole saved reader ({error!r}). Save or train it again.") from error
         for family in families:
@@ -92,16 +95,22 @@ class Reader:
         if not candidates:
             return interpreted(text, cut(text), assemble)
         best = candidates[0]
-        if best.name not in BUILT_IN and (best.named or not knows_built_in) or (best.known_sentences and not best.pieces):
+        if (
+            (best.name not in BUILT_IN
+            and (best.named or not knows_built_in))
+            or (best.known_sentences and not best.pieces)
+        ):
             is_tied = len(candidates) > 1 and candidates[1].evidence == best.evidence
             if is_tied or not (any(best.evidence) or not best.words.sentences):
-                raise PdeTextError(f"Missing: the text does not say which of these it describes: {', '.join(self.schema)}.")
+                raise PdeTextError(
+                    f"Missing: the text does not say which of these it describes: {', '.join(self.schema)}."
+                )
             return best.read()
         try:
             return interpreted(text, cut(text), assemble)
         except PdeTextError:
             with suppress(PdeTextError):  # a built-in equation in a user's words
-                if best.name in BUILT_IN or best.known_sentences and best.evidence[1]:
+                if best.name in BUILT_IN or (best.known_sentences and best.evidence[1]):
                     if (reading := best.read()).values.keys() & best.family.coefficients:
                         return reading
             raise
@@ -129,7 +138,9 @@ def train_reader(
     """
     if not schema:
         raise PdeTextError("A reader needs at least one equation in its schema.")
-    return Reader(schema, {name: OwnWords.learned(name, family, describe, rows or [], seed) for name, family in schema.items()})
+    return Reader(
+        schema, {name: OwnWords.learned(name, family, describe, rows or [], seed) for name, family in schema.items()}
+    )
 
 
 @cache
@@ -141,9 +152,15 @@ def _with_blanks(reading: Reading) -> Reading:
     """Each blank was read as a number of its own. Find where that number went."""
     blanks, values = [], dict(reading.values)
     for index in range(reading.text.count(BLANK)):
-        names = [name for name, value in reading.values.items() if isinstance(value, float) and abs(value) == blank_value(index)]
+        names = [
+            name
+            for name, value in reading.values.items()
+            if isinstance(value, float) and abs(value) == blank_value(index)
+        ]
         if not names:
-            raise PdeTextError(f"Could not tell which coefficient blank {index + 1} stands for. Write its name before it.")
+            raise PdeTextError(
+                f"Could not tell which coefficient blank {index + 1} stands for. Write its name before it."
+            )
         blanks.append(tuple((name, int(math.copysign(1, values.pop(name)))) for name in names))
     if not blanks:
         return reading
@@ -166,7 +183,10 @@ def _checked(text: Any) -> str:
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     """Its network is dropped. What remains is each equation's names and ranges."""
     schema = schema_from_json(stored["schema"])
-    return {"schema": stored["schema"], "own": {name: OwnWords.named(family).to_json() for name, family in schema.items()}}
+    return {
+        "schema": stored["schema"],
+        "own": {name: OwnWords.named(family).to_json() for name, family in schema.items()},
+    }
 
 
 MIGRATIONS = {1: _from_format_1}

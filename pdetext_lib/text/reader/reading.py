@@ -44,7 +44,7 @@ class Reading:
 
     @property
     def meaning(self) -> tuple[Any, ...]:
-        return self.values, self.domain, self.initial, self.time
+        return (self.outline,) if self.outline else (self.values, self.domain, self.initial, self.time)
 
     def stating(self, problem: Problem) -> Self:
         """With this problem, and with the defaults that it rests on listed as assumed."""
@@ -74,7 +74,9 @@ class Reading:
     def _repr_markdown_(self) -> str | None:
         if self.gaps or not self.outline:
             return None
-        quotes = {name: " ".join(self.text[slice(*span)].replace("`", " ").split()) for name, span in self.spans.items()}
+        quotes = {
+            name: " ".join(self.text[slice(*span)].replace("`", " ").split()) for name, span in self.spans.items()
+        }
         lines = [f"- {name}: ` {quote} `" for name, quote in quotes.items()]
         lines += [f"- {name}, assumed: ` {value.replace('`', ' ')} `" for name, value in self.assumed.items()]
         return "\n\n".join([self.outline._repr_latex_(), "\n".join(lines)])

@@ -45,7 +45,9 @@ class States:
     equation: str
 
     def read(self, topic: str) -> Quantity | None:
-        statements = [[each for each in statement if each.part != "amplitude"] for statement in self.account.statements(topic)]
+        statements = [
+            [each for each in statement if each.part != "amplitude"] for statement in self.account.statements(topic)
+        ]
         mentions = [mention for statement in statements for mention in statement]
         if not mentions:
             return None
@@ -70,7 +72,9 @@ class States:
 
     def _shows_ground(self, shapes: list[Shape], state: str) -> bool:
         x, y = self.domain.axes((37, 41), offset=0.4142)
-        return not np.array_equal(Formula(state).__call__(x[:, None], y), Formula(self._drawn(shapes, "1"))(x[:, None], y))
+        return not np.array_equal(
+            Formula(state).__call__(x[:, None], y), Formula(self._drawn(shapes, "1"))(x[:, None], y)
+        )
 
     def _sorted(self, statements: list[list[Mention]]) -> tuple[list[Shape], list[Mention]]:
         """The shapes, and the mentions of what lies around them. What only one statement gives is shared."""
@@ -84,7 +88,11 @@ class States:
                 missing(self.account.quoted(shape["other"][0]), "it as a formula in x and y")
             if shape.keys() <= {"value", "negative"} and not (shapes and not shapes[-1].keys() & {*LEVELS}):
                 grounds += shape.get("value", [])
-            elif shapes and not shape.keys() & shapes[-1].keys() - {"gaussian", "spot", "disc", "patch"} and not (_is_whole(shape) and _is_whole(shapes[-1])):
+            elif (
+                shapes
+                and not shape.keys() & shapes[-1].keys() - {"gaussian", "spot", "disc", "patch"}
+                and not (_is_whole(shape) and _is_whole(shapes[-1]))
+            ):
                 shapes[-1] |= shape
             else:
                 shapes.append(dict(shape))
@@ -99,7 +107,9 @@ class States:
         for shape in shapes:
             for single in self._singles(shape):
                 first = self.account.quoted(next(iter(single.values()))[0])
-                is_bell = single.keys() & {"gaussian", "sigma", "variance", "fwhm"} or ("spot" in single and not single.keys() & SIZES)
+                is_bell = single.keys() & {"gaussian", "sigma", "variance", "fwhm"} or (
+                    "spot" in single and not single.keys() & SIZES
+                )
                 levels = [each for part in LEVELS for each in single.get(part, [])]
                 claims = [(self._level(each, single), self.account.quoted(each)) for each in levels]
                 level = agreed("the shape's value", claims)
@@ -125,31 +135,63 @@ class States:
         """One shape for each centre, as in "bumps of heights 1 and 2 at (0, 0) and (1, 1)"."""
         count = max(len(shape.get("centre", [])), len(shape.get("x", [])), 1)
         for mention in shape.get("count", []):
-            if mention.piece.kind == Kind.WORD or (self.values.number(mention) != count and len(self.account.find(f"{mention.topic}.centre", f"{mention.topic}.x")) != self.values.number(mention)):
-                missing(self.account.quoted(next(iter(shape.get("spot", [mention]))), 2), "the place, size and height of each")
+            if mention.piece.kind == Kind.WORD or (
+                self.values.number(mention) != count
+                and len(self.account.find(f"{mention.topic}.centre", f"{mention.topic}.x"))
+                != self.values.number(mention)
+            ):
+                missing(
+                    self.account.quoted(next(iter(shape.get("spot", [mention]))), 2),
+                    "the place, size and height of each",
+                )
         if shape.keys() <= {"count", "gaussian", "spot", "disc"} and "count" in shape:
             return []
-        if "quarter" in shape and len(corners := sorted((each for part in CORNERS for each in shape.get(part, [])), key=_start)) > 2:
+        if (
+            "quarter" in shape
+            and len(corners := sorted((each for part in CORNERS for each in shape.get(part, [])), key=_start)) > 2
+        ):
             others = {part: each for part, each in shape.items() if part not in CORNERS}
             return [others | {each.part: [each] for each in pair} for pair in batched(corners, 2, strict=False)]
         if count == 1:
             return [shape]
         for part in shape.keys() & LEVELS:  # "3 at A and B, and -3 at C and D"
-            if 1 < len(shape[part]) < count and "centre" in shape and _start(shape[part][0]) < _start(shape["centre"][0]):
-                shape = shape | {part: [[each for each in shape[part] if _start(each) < _start(centre)][-1] for centre in shape["centre"]]}
-        return [{part: each[index : index + 1] if len(each) == count else each for part, each in shape.items()} for index in range(count)]
+            if (
+                1 < len(shape[part]) < count
+                and "centre" in shape
+                and _start(shape[part][0]) < _start(shape["centre"][0])
+            ):
+                shape = shape | {
+                    part: [
+                        [each for each in shape[part] if _start(each) < _start(centre)][-1]
+                        for centre in shape["centre"]
+                    ]
+                }
+        return [
+            {part: each[index : index + 1] if len(each) == count else each for part, each in shape.items()}
+            for index in range(count)
+        ]
 
     def _level(self, mention: Mention, shape: Shape | None) -> Quantity:
         scale = 1.0
         if has_unit(mention, self.values, POWER_DENSITY.si):
             level = self.values.quantity(mention, POWER_DENSITY)
-            scale = self.values.degree / (self.material.heat_capacity or missing(mention, "the density and the specific heat"))
+            scale = self.values.degree / (
+                self.material.heat_capacity or missing(mention, "the density and the specific heat")
+            )
         else:
             level = self.values.quantity(mention)
             if mention.topic == "source" and not self.values.units_of(mention.piece.tree):
                 scale = 1 / (self.material.heat_capacity or 1)
-        negative = "negative" in shape if shape is not None else any(each.statement == mention.statement for each in self.account.find(f"{mention.topic}.negative"))
-        if negative and (mention.topic == "source" or mention.part == "height") and not (isinstance(level, float) and level < 0):
+        negative = (
+            "negative" in shape
+            if shape is not None
+            else any(each.statement == mention.statement for each in self.account.find(f"{mention.topic}.negative"))
+        )
+        if (
+            negative
+            and (mention.topic == "source" or mention.part == "height")
+            and not (isinstance(level, float) and level < 0)
+        ):
             scale = -scale
         if scale == 1 or isinstance(level, float):
             return level * scale if isinstance(level, float) else level
@@ -232,7 +274,15 @@ class States:
             conditions.append(" < ".join([*map(repr, radii[:-1]), distance, repr(radii[-1])]))
         elif sides:
             is_strip = "patch" not in shape and len(sides) == 1
-            axes = ["x"] if "column" in shape else ["y"] if "row" in shape else walled if is_strip and walled else ["x", "y"]
+            axes = (
+                ["x"]
+                if "column" in shape
+                else ["y"]
+                if "row" in shape
+                else walled
+                if is_strip and walled
+                else ["x", "y"]
+            )
             if len(sides) > len(axes) or (len(sides) < len(axes) and "side" not in shape and "radius" not in shape):
                 unclear(first, "Give the patch as inequalities in x and y")
             for axis, side in zip(axes, (sides[0], sides[-1]), strict=False):
@@ -245,7 +295,15 @@ class States:
         """ "The left half", "the top third" or "the upper right quarter"."""
         shares = [SHARES[part] for part in SHARES if part in shape]
         opposed = any(shape.keys() >= {*parts} for parts in AXES.values())
-        if not axes or opposed or len(shares) != 1 or (len(axes) == 2 and shares != [1 / 4]) or re.search(r"(?:two|three)\W*$", self.account.before(shape[next(part for part in SHARES if part in shape)][0], 8)):
+        if (
+            not axes
+            or opposed
+            or len(shares) != 1
+            or (len(axes) == 2 and shares != [1 / 4])
+            or re.search(
+                r"(?:two|three)\W*$", self.account.before(shape[next(part for part in SHARES if part in shape)][0], 8)
+            )
+        ):
             missing(first, "its exact place and size")
         share = 1 / 2 if len(axes) == 2 else shares[0]
         conditions = []
@@ -259,19 +317,32 @@ class States:
         tree, kind, name = mention.piece.tree, mention.piece.kind, mention.piece.name
         if kind in (Kind.BOX, Kind.INTERVAL, Kind.PAIR):
             ends = self.values.numbers(mention)
-            axes = "xy" if kind == Kind.BOX else name if name in AXES else (re.findall(r"\b[xy]\b", self.account.before(mention, 12)) or unclear(mention))[-1]
+            axes = (
+                "xy"
+                if kind == Kind.BOX
+                else name
+                if name in AXES
+                else (re.findall(r"\b[xy]\b", self.account.before(mention, 12)) or unclear(mention))[-1]
+            )
             return " & ".join(f"({ends[2 * i]!r} < {axis} < {ends[2 * i + 1]!r})" for i, axis in enumerate(axes))
         if not isinstance(tree, ast.Compare | ast.BinOp) or kind in (Kind.NUMBER, Kind.FORMULA):
             unclear(self.account.quoted(mention), "Give the region as inequalities in x and y")
-        if isinstance(tree, ast.Compare) and any(getattr(side, "id", "") in ("x", "y", "x_y") for side in (tree.left, *tree.comparators)):
+        if isinstance(tree, ast.Compare) and any(
+            getattr(side, "id", "") in ("x", "y", "x_y") for side in (tree.left, *tree.comparators)
+        ):
             others = [side for side in (tree.left, *tree.comparators) if not isinstance(side, ast.Name)]
             if not any(names_in(side) & {"x", "y"} for side in others) and len(names_in(tree) & {"x", "y"}) < 2:
                 bounds = limits(mention, self.values)
-                return " & ".join(f"({name[0]} {'<' if name[1] == '1' else '>'} {value!r})" for name, value in bounds.items())
+                return " & ".join(
+                    f"({name[0]} {'<' if name[1] == '1' else '>'} {value!r})" for name, value in bounds.items()
+                )
         if "r" in names_in(tree) and "r" not in self.values.definitions and isinstance(tree, ast.Compare):
             centre = shape if shape.keys() & {"centre", "x", "middle"} else {"origin": [mention]}
             distance = f"hypot({self._offset(centre, first, 'x')}, {self._offset(centre, first, 'y')})"
-            sides = [distance if getattr(side, "id", "") == "r" else repr(self.values.number(mention, LENGTH, side)) for side in (tree.left, *tree.comparators)]
+            sides = [
+                distance if getattr(side, "id", "") == "r" else repr(self.values.number(mention, LENGTH, side))
+                for side in (tree.left, *tree.comparators)
+            ]
             return (" < " if isinstance(tree.ops[0], ast.Lt | ast.LtE) else " > ").join(sides)
         return ast.unparse(self.values.plain(mention, tree))
 
@@ -285,19 +356,30 @@ class States:
             part = named[1].replace("psi", "stream") if named and mention.topic == "initial" else mention.part
             tree, unit = split_unit(mention.piece.tree)
             if isinstance(tree, ast.Tuple) and part in ("u", "v", "value") and len(tree.elts) == 2:
-                parts |= {axis: self.values.quantity(mention, PLAIN, each) for axis, each in zip("uv", tree.elts, strict=True)}
+                parts |= {
+                    axis: self.values.quantity(mention, PLAIN, each) for axis, each in zip("uv", tree.elts, strict=True)
+                }
             elif part in ("u", "v", "stream"):
-                parts[part] = self.values.quantity(Mention(f"initial.{part}", mention.piece), None if mention.topic == "initial" else PLAIN)
+                parts[part] = self.values.quantity(
+                    Mention(f"initial.{part}", mention.piece), None if mention.topic == "initial" else PLAIN
+                )
         if not parts:
             return None
         first = mentions[0]
-        if extra := [each for each in mentions if each.piece.kind != Kind.WORD and each.part not in ("u", "v", "stream", "value")]:
+        if extra := [
+            each for each in mentions if each.piece.kind != Kind.WORD and each.part not in ("u", "v", "stream", "value")
+        ]:
             unclear(extra[0], "Give the velocity as one formula for each component")
         if "stream" not in parts:
-            return self.values.evaluated(first, f"{slope(first, parts.get('v', 0.0), 'x')} - ({slope(first, parts.get('u', 0.0), 'y')})")
+            return self.values.evaluated(
+                first, f"{slope(first, parts.get('v', 0.0), 'x')} - ({slope(first, parts.get('u', 0.0), 'y')})"
+            )
         conventions = " ".join(each.piece.text for each in self.account.find("law.identity"))
         trees = [ast.unparse(each.piece.tree) for each in self.account.find("law.identity")]
-        is_reversed = any(re.match(r"u == -|v == [^-]|\(u, v\) == \(-|(?:omega|w|zeta) == lap|lap\(psi\) == [^-]", tree) for tree in trees)
+        is_reversed = any(
+            re.match(r"u == -|v == [^-]|\(u, v\) == \(-|(?:omega|w|zeta) == lap|lap\(psi\) == [^-]", tree)
+            for tree in trees
+        )
         if not conventions:
             self.account.assumed["stream function"] = "u = ∂ψ/∂y and v = −∂ψ/∂x"
         laplacian = f"{slope(first, parts['stream'], 'xx')} + {slope(first, parts['stream'], 'yy')}"

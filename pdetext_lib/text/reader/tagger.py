@@ -139,7 +139,11 @@ class Tagger(nn.Module):
 
     @cache  # noqa: B019 (a process holds one tagger)
     def _words(self, text: str) -> list[int]:
-        parts = [text] if text.isalpha() and len(text) > 6 and text[1:].islower() else NAME_PARTS.findall(text.replace("_", " "))
+        parts = (
+            [text]
+            if text.isalpha() and len(text) > 6 and text[1:].islower()
+            else NAME_PARTS.findall(text.replace("_", " "))
+        )
         parts = parts if text.isascii() else text.split("_")
         mended = " ".join(self.speller.mended(part.lower()) for part in parts)
         return _ids(self.language_model, mended or ";") if text else []

@@ -69,7 +69,9 @@ def _lessons(tagger: Tagger, count: int, rng: random.Random) -> list[Lesson]:
     vocabulary = load_tokenizer(tagger.language_model).get_vocab()
     words = [word for word in sorted(vocabulary, key=vocabulary.get) if word.isascii() and word.isalpha()]
     filler = [word for word in words if len(word) > 3 and word not in tagger.speller.known][:COMMON_WORDS]
-    endings = [word[2:] for word in sorted(vocabulary) if word.startswith("##") and word.isascii() and word[2:].isalpha()]
+    endings = [
+        word[2:] for word in sorted(vocabulary) if word.startswith("##") and word.isascii() and word[2:].isalpha()
+    ]
     filler += [rng.choice(filler)[:5] + rng.choice(endings) for _ in range(RARE_WORDS)]
     examples = [write_example(rng, filler) for _ in range(count)]
     lessons = [Lesson(example, tagger.tokenize(example.pieces)) for example in examples if example.pieces]

@@ -102,7 +102,14 @@ class _Builder(lark.Transformer):
     def binary(self, left: ast.expr, operator: lark.Token, right: ast.expr) -> ast.expr:
         factors = _marked(right, "factors")
         if operator == "/" and factors and not _marked(right, "grouped"):  # 1/2 x is a half of x, unlike 1/2x
-            cut = next((i for i, factor in enumerate(factors) if i and (_marked(factor, "spaced") or isinstance(factor, ast.Call))), 0)
+            cut = next(
+                (
+                    i
+                    for i, factor in enumerate(factors)
+                    if i and (_marked(factor, "spaced") or isinstance(factor, ast.Call))
+                ),
+                0,
+            )
             if cut:
                 return _product([ast.BinOp(left, ast.Div(), _product(factors[:cut])), *factors[cut:]])
         return _mark(ast.BinOp(left, BINARY[operator](), right), spaced=_marked(left, "spaced"))
@@ -171,8 +178,12 @@ def _applied(function: str, pending: list[Any]) -> ast.expr:
     while pending and not takes_one and not isinstance(pending[0], lark.Token):
         if is_function(pending[0]) or is_function(getattr(pending[0], "left", pending[0])):
             break
+        if _marked(pending[0], "grouped") and (
+            _marked(pending[0], "spaced") or calls_in(pending[0]) or names_in(_product(argument)) & {"x", "y"}
+        ):
+            break  # sin 2x (1 + y), unlike sin 2π(x + y)
         argument.append(pending.pop(0))
-    return _mark(call(function, _product(argument)), bare=not takes_one)
+    return call(function, _product(argument))
 
 
 def _product(factors: list[ast.expr]) -> ast.expr:

@@ -60,7 +60,9 @@ for _name, (_symbol, _word) in PREFIXED.items():
     SPELLINGS[_name] = f"{_word}|{_symbol}"
     for _short, _long in PREFIXES.items():
         if _long + _name not in ("decisecond", "centisecond", "megasecond", "decimolar"):
-            SPELLINGS[_long + _name] = f"{_long}{_word}|[{_short}{'u' * (_short == 'μ')}]{_symbol}|" + SPELLINGS.get(_long + _name, "(?!)")
+            SPELLINGS[_long + _name] = f"{_long}{_word}|[{_short}{'u' * (_short == 'μ')}]{_symbol}|" + SPELLINGS.get(
+                _long + _name, "(?!)"
+            )
 
 ATOM = re.compile("|".join(rf"(?P<{name}>{spelling})(?:(?![^\W23]|')|(?=K\b))" for name, spelling in SPELLINGS.items()))
 POWER = re.compile(r"(?:\^|\*\*)[{(]?(-?\d)[})]?|(-?[123])(?![\d.]\d|\d)| (squared|cubed)")
@@ -85,7 +87,9 @@ def match_unit(text: str, position: int) -> tuple[str, int] | None:
         raised = POWER.match(text, atom.end())
         power = _exponent(raised[raised.lastindex or 0] if raised else shape[1] if shape else "1")
         name = atom.lastgroup
-        in_product = sign < 0 and name in TEMPERATURES and any(each.endswith(("watt", "joule", "Btu")) for each, _ in powers)
+        in_product = (
+            sign < 0 and name in TEMPERATURES and any(each.endswith(("watt", "joule", "Btu")) for each, _ in powers)
+        )
         if loose and not (power < 0 or bracket or in_product or powers[-1][0].endswith("pascal")):
             break
         if name == "millisecond" and power < 0:  # ms^-1
@@ -99,7 +103,13 @@ def match_unit(text: str, position: int) -> tuple[str, int] | None:
         assert joint
         sign = -1 if joint["over"] else sign
         bracket, loose, cursor = bracket or bool(joint["open"]), not joint["over"], joint.end()
-    if not powers or (len(powers) == 1 and powers[0][0] in NEVER_ALONE and sign > 0) or re.match(r" ?=", text[end:end + 2]) and len(powers) == 1 and end - lead.end() == 1:
+    if (
+        not powers
+        or (len(powers) == 1 and powers[0][0] in NEVER_ALONE and sign > 0)
+        or (re.match(r" ?=", text[end : end + 2])
+        and len(powers) == 1
+        and end - lead.end() == 1)
+    ):
         return None
     if len(powers) == 1 and powers[0][1] == 1:
         return powers[0][0], end
@@ -175,9 +185,9 @@ def field_unit(unit: str, is_level: bool) -> str:
     if not is_level:
         unit = unit.rpartition(" * ")[0]
         return unit if unit and (is_amount(unit) or alike(unit, "kelvin")) else ""
-    if is_amount(unit) or alike(unit, "pascal") or alike(unit, "volt") or not dimension(unit):
+    if is_amount(unit) or any(alike(unit, other) for other in ("meter", "pascal", "volt")) or not dimension(unit):
         return unit
-    return next((base for base in ("meter", "meter / second", "1 / second") if alike(unit, base)), "")
+    return next((base for base in ("meter / second", "1 / second") if alike(unit, base)), "")
 
 
 def written(unit: str) -> str:

@@ -15,7 +15,9 @@ from pdetext_lib.text.reader.roles import FIELD, FLUX, GRADIENT, LENGTH, OUTSIDE
 from pdetext_lib.text.reader.trees import call, names_in, split_unit, units_in
 
 MAX_NODES = 5000  # in a formula, once its symbols are written out
-DECLARATION = re.compile(r"\b(?:[xyt]|lengths?|distances?|coordinates|times?|units|positions)\b\W{0,2}(?:[\w,]+ ){0,4}?in (?=\w)", re.I)
+DECLARATION = re.compile(
+    r"\b(?:[xyt]|lengths?|distances?|coordinates|times?|units|positions)\b\W{0,2}(?:[\w,]+ ){0,4}?in (?=\w)", re.I
+)
 SAME_AS = {  # functions that a formula writes through others
     "sech": lambda value: ast.BinOp(ast.Constant(1), ast.Div(), call("cosh", value)),
     "heaviside": lambda value: SAME_AS["indicator"](ast.Compare(value, [ast.Gt()], [ast.Constant(0)])),
@@ -50,7 +52,10 @@ class Values:
         """The parts of a pair, an interval, a size or a box. A unit at the end belongs to all of them."""
         parts = _parts(mention.piece.tree)
         last_unit = units_in(mention.piece.tree) and (units_in(parts[-1]) or units_in(mention.piece.tree))[0]
-        parts = [part if units_in(part) or names_in(part) - {"pi"} or not last_unit else _with_unit(part, last_unit) for part in parts]
+        parts = [
+            part if units_in(part) or names_in(part) - {"pi"} or not last_unit else _with_unit(part, last_unit)
+            for part in parts
+        ]
         return [self.number(mention, measure, part) for part in parts]
 
     def quantity(self, mention: Mention, measure: Measure | None = None, tree: ast.expr | None = None) -> Quantity:
@@ -105,7 +110,12 @@ class Values:
             if not power:
                 continue
             own = [mention.piece for mention in self.account.find(topic) if units_in(mention.piece.tree)]
-            used = {atom for piece in own or self.account.pieces for unit in units_in(piece.tree) for atom in units.atoms(unit, base)}
+            used = {
+                atom
+                for piece in own or self.account.pieces
+                for unit in units_in(piece.tree)
+                for atom in units.atoms(unit, base)
+            }
             declared = {atom for unit in self._declared() for atom in units.atoms(unit, base)}
             simple = not (measure.length and measure.time) and (own or base == "second")
             if len(declared or used) > 1 or (used - {base} and not declared and not simple):
@@ -142,14 +152,20 @@ class Values:
                 self.account.taken.update(each for each in self.account.mentions if each.piece.name == name)
                 return self._plain(self.definitions[name], mention, length, (*within, name))
             case ast.Name(name) if name in self.known:
-                return ast.UnaryOp(ast.USub(), ast.Constant(-value)) if (value := self.known[name]) < 0 else ast.Constant(value)
+                return (
+                    ast.UnaryOp(ast.USub(), ast.Constant(-value))
+                    if (value := self.known[name]) < 0
+                    else ast.Constant(value)
+                )
             case ast.Name("r"):
                 return call("hypot", plain(ast.Name("x")), plain(ast.Name("y")))
             case ast.Name(name) if name in ("u", "T", "c", "C") and mention.topic in ("material", "flow"):
                 outside(mention, OUTSIDE["space"])
             case ast.Name(name):
                 missing(mention, f"one value for {name}")
-            case ast.Subscript(ast.Name(name) as function, argument) if not isinstance(argument, ast.Tuple | ast.Compare):
+            case ast.Subscript(ast.Name(name) as function, argument) if not isinstance(
+                argument, ast.Tuple | ast.Compare
+            ):
                 is_formula = name in self.definitions and self.places(function)  # g(y), unlike k(y)
                 return plain(function if is_formula else ast.BinOp(function, ast.Mult(), argument))
             case ast.Subscript(function, ast.Tuple(arguments)) if all(isinstance(each, ast.Name) for each in arguments):
@@ -161,7 +177,9 @@ class Values:
             case ast.Call(function, arguments):
                 return ast.Call(function, [plain(argument) for argument in arguments])
             case ast.BinOp(left, operator, right):
-                return ast.BinOp(plain(left), ast.Mult() if isinstance(operator, ast.MatMult) else operator, plain(right))
+                return ast.BinOp(
+                    plain(left), ast.Mult() if isinstance(operator, ast.MatMult) else operator, plain(right)
+                )
             case ast.UnaryOp(operator, operand):
                 return ast.UnaryOp(operator, plain(operand))
             case ast.Compare(left, operators, others):
@@ -174,7 +192,11 @@ class Values:
         """Inside a formula, only the unit tells whether a value is one of the field's."""
         if unit == "degree" and not self.field_unit:
             return math.pi / 180, 0.0
-        if units.is_amount(unit) and mention.topic != "material" and (not self.field_unit or units.alike(unit, self.field_unit)):
+        if (
+            units.is_amount(unit)
+            and mention.topic != "material"
+            and (not self.field_unit or units.alike(unit, self.field_unit))
+        ):
             return self._conversion(mention, unit, FIELD)
         for measure in (GRADIENT, SUPPLY, FLUX) if units.is_amount(self.field_unit) else ():
             if units.alike(unit, self._target(measure)):
@@ -183,7 +205,9 @@ class Values:
 
     def _target(self, measure: Measure) -> str:
         base = f"meter ** {measure.length} * second ** {measure.time}"
-        return measure.si or (f"{units.difference(self.field_unit)} * {base}" if measure.field and self.field_unit else base)
+        return measure.si or (
+            f"{units.difference(self.field_unit)} * {base}" if measure.field and self.field_unit else base
+        )
 
     def _conversion(self, mention: Mention, unit: str, measure: Measure) -> tuple[float, float]:
         """The scale and offset that take this unit to the problem's."""

@@ -34,7 +34,7 @@ FREE_EXAMPLES = {
 def typical_values(model: Surrogate, equation: str) -> Row:
     """Periodic if that was learned, so that the states drawn for it suit every boundary."""
     boundary = {"boundary": "periodic"} if "periodic" in model.scopes[equation].entry.boundaries else {}
-    return model.assume(Reading("", {"equation": equation} | boundary, {}, (), {}, ()))
+    return model.assume(Reading("", {"equation": equation} | boundary))
 
 
 def examples(model: Surrogate) -> list[str]:
