@@ -322,7 +322,7 @@ class Surrogate:
         return [self._learned(reading, any_boundary) for reading in self.reader.read_many(texts)]
 
     def reading_of(self, text: str) -> Reading:
-        """Like `read`, but an encoder of raw text takes any text. If it cannot be read, a name in it picks the scope."""
+        """Like `read`, but an encoder of raw text takes any text. If unread, a name in it picks the scope."""
         if not self.reader or isinstance(self.network.encoder, Parameters):
             return self.read(text)
         try:

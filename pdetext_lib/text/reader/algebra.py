@@ -17,6 +17,7 @@ from pdetext_lib.text.reader.values import Values
 MAX_POWER = 4
 MAX_OPERATIONS = 300  # with the field in them, in one equation
 MAX_TERMS = 60
+MAX_FUNCTIONS = 12  # in a formula that is differentiated
 DERIVATIVES = ("", "t", "x", "y", "xx", "xy", "yy")
 JETS = {along: sympy.Dummy(f"u_{along}") for along in DERIVATIVES}
 U, U_T, U_X, U_Y, U_XX, U_XY, U_YY = JETS.values()
@@ -50,7 +51,7 @@ class Expansion:
         if any(not symbol.name.startswith("(") for symbol in coefficient.free_symbols):
             return None
         if coefficient.is_Number and coefficient.is_finite:
-            return float(f"{float(coefficient):.15g}") + 0.0
+            return float(coefficient) + 0.0
         return self.values.evaluated(self.mention, sympy.sstr(coefficient, full_prec=False))
 
     def _expand(self, node: ast.expr) -> Field:
@@ -184,7 +185,7 @@ class Expansion:
 def slope(mention: Mention, of: Quantity, along: str) -> str:
     """A smooth formula's derivative along each axis in `along`, as text."""
     expression = sympy.Float(of) if isinstance(of, float) else _smooth(mention, of.tree)
-    if sympy.count_ops(expression) > MAX_OPERATIONS / 3:
+    if sympy.count_ops(expression) > MAX_OPERATIONS / 3 or expression.count(sympy.Function) > MAX_FUNCTIONS:
         unclear(mention, "The formula is too long to differentiate. Give the vorticity itself")
     return sympy.sstr(expression.diff(*sympy.symbols(list(along))), full_prec=False)
 

@@ -54,6 +54,7 @@ def assemble(account: Account) -> Reading:
             replace(each, role="initial.value") if each.role in ("initial.u", "initial.v") else each
             for each in account.mentions
         ]
+    values.field_unit = {"shallow_water": "meter", "navier_stokes": "1 / second"}.get(equation, "")
     stated_domain = read_domain(account, values)
     domain = stated_domain or DEFAULTS.get(equation, DEFAULTS["heat"]).domain
     time = read_time(account, values)
@@ -78,7 +79,6 @@ def assemble(account: Account) -> Reading:
     gaps = {}
     if equation == "shallow_water":
         _check_still(account, values)
-        values.field_unit = "meter"
     states = States(account, values, material, domain, sketch, equation)
     try:
         initial = states.read("initial")
@@ -93,6 +93,8 @@ def assemble(account: Account) -> Reading:
     velocity = float(row.get("velocity_x") or 0), float(row.get("velocity_y") or 0)  # type: ignore[arg-type]
     walls = Boundaries(account, values, material, domain, velocity, initial, equation == "shallow_water").read()
 
+    if initial is None and time != STEADY and equation == "scalar" and values.field_unit:
+        gaps.setdefault("initial", "Missing: the text does not give the initial state. Add it.")
     unstated = [name for name, value in row.items() if value is None]
     hints = read_hints(account, unstated)
     for name in unstated:
@@ -152,17 +154,20 @@ def _check_solvable(account: Account, problem: Problem) -> None:
             )
     anchored = any(isinstance(wall, Dirichlet | Robin) for wall in problem.walls) or problem.to_row().get("linear")
     if (
-        problem.time == STEADY
-        and not anchored
-        and problem.term(Source)
-        and not isinstance(problem.term(Source).source, Formula)
+        (
+            problem.time == STEADY
+            and not anchored
+            and problem.term(Source)
+            and not isinstance(problem.term(Source).source, Formula)
+        )
+        and problem.term(Source).source
+        and not any(wall.value for wall in problem.walls)
     ):
-        if problem.term(Source).source and not any(wall.value for wall in problem.walls):
-            contradiction(
-                "whether there is a steady state, as nothing can leave",
-                *account.find("time.steady", "law.written", "law.poisson")[:1],
-                account.find("source", "law.written")[0],
-            )
+        contradiction(
+            "whether there is a steady state, as nothing can leave",
+            *account.find("time.steady", "law.written", "law.poisson")[:1],
+            account.find("source", "law.written")[0],
+        )
 
 
 def check_all_used(account: Account, problem: str) -> None:

@@ -433,5 +433,7 @@ def _divided(statement: list[Mention]) -> list[list[Mention]]:
         for part in ("value", "film", "flux", "gradient")
     )
     return (
-        halves if first and second and ((not first & second and Robin not in first | second) or repeated) else [statement]
+        halves
+        if first and second and ((not first & second and Robin not in first | second) or repeated)
+        else [statement]
     )

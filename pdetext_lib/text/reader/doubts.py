@@ -12,18 +12,19 @@ import torch
 from torch import Tensor
 
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.problem import STEADY
 from pdetext_lib.text.reader.mentions import Account, Mention, Refusal, account_of, unclear
 from pdetext_lib.text.reader.notation import Span
-from pdetext_lib.text.reader.pieces import Kind, Piece
+from pdetext_lib.text.reader.pieces import MAX_TOKENS, Kind, Piece
 from pdetext_lib.text.reader.priors import penalties
 from pdetext_lib.text.reader.reading import Reading
 from pdetext_lib.text.reader.roles import NONE, ROLES, STATEMENTS, VALUES
-from pdetext_lib.text.reader.tagger import MAX_TOKENS, Tokens, shipped_tagger
+from pdetext_lib.text.reader.tagger import Tokens, shipped_tagger
 
 PLAUSIBLE = 0.1  # the odds against some tags, above which a rival is tried
 CONFIDENCE = 0.8  # the share of the weight that the accepted reading must hold
 # People seldom contradict themselves or leave out half a statement, so tags that lead there are likelier to be wrong.
-INCOHERENT, INCOMPLETE = 0.003, 0.05
+INCOHERENT, INCOMPLETE, UNUSUAL = 0.003, 0.05, 0.1
 MAX_TRIALS = 30
 CHOICES = 4  # roles for each piece
 
@@ -63,7 +64,7 @@ def interpreted(
     """Doubt that leaves the problem the same does not count."""
 
     def attempt(tags: Tags) -> Reading:
-        return interpret(account_of(text, pieces, list(map(amended, pieces, tags.roles)), tags.opens))
+        return interpret(account_of(text, pieces, list(map(amended, pieces, tags.roles, strict=True)), tags.opens))
 
     by_meaning: dict[str, list[Trial]] = defaultdict(list)
     for trial in _trials(pieces, *tagged(text, pieces), attempt):
@@ -116,7 +117,7 @@ def _trials(
         outcome: Reading | PdeTextError
         try:
             outcome = attempt(tags)
-            weight, suspects = INCOMPLETE if outcome.gaps else 1.0, None
+            weight, suspects = _plausibility(outcome), None
         except PdeTextError as error:
             outcome, suspects = error, error.spans if isinstance(error, Refusal) else None
             weight = 1.0 if any(role.startswith("outside") for role in tags.roles) else INCOHERENT
@@ -131,6 +132,14 @@ def _trials(
             ):
                 seen.add(frozenset((*made, change)))
                 heapq.heappush(queue, (negated * change.odds, next(order), (*made, change)))
+
+
+def _plausibility(reading: Reading) -> float:
+    """Who gives a rectangle mostly gives the walls and the initial state too, unless the problem is steady."""
+    if reading.gaps:
+        return INCOMPLETE
+    oddities = len(reading.assumed.keys() & {"boundary", "initial"}) if reading.domain and reading.time else 0
+    return UNUSUAL ** (oddities + (reading.time == STEADY and reading.initial not in (None, 0)))
 
 
 def _is_near(piece: Piece, spans: list[Span]) -> bool:

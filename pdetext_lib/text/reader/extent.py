@@ -35,7 +35,7 @@ def read_domain(account: Account, values: Values) -> Rectangle | None:
             high = low + length
         if high is not None:
             spans[axis] = low or 0.0, high
-            if length is not None and abs(high - (low or 0.0) - length) > 1e-6 * length:
+            if length is not None and abs(high - (low or 0.0) - length) > 1e-6 * abs(length):
                 contradiction(f"the domain's {size}", claims[size][0][1], claims[f"{axis}1"][0][1])
     if len(spans) == 1 and re.search(r"\bsquare\b", account.text, re.I):
         spans = dict.fromkeys(SIZES, *spans.values())

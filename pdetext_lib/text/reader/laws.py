@@ -58,14 +58,8 @@ def which_equation(account: Account) -> str:
     for mention in account.find("law.written"):
         tree = mention.piece.tree
         names, fields = names_in(tree), fields_in(tree)
-        if (
-            ("p" in names
-            and "grad" in calls_in(tree))
-            or (
-                fields[:1] in (["omega"], ["w"], ["zeta"])
-                and names & {"u", "J", "psi", "v"}
-                and not account.find("flow")
-            )
+        if ("p" in names and "grad" in calls_in(tree)) or (
+            fields[:1] in (["omega"], ["w"], ["zeta"]) and names & {"u", "J", "psi", "v"} and not account.find("flow")
         ):
             claims.append(("navier_stokes", mention))
         elif fields[:1] == ["h"] and "lap" not in calls_in(tree) and not names & {"h_xx"}:
@@ -75,6 +69,8 @@ def which_equation(account: Account) -> str:
         return equation
     gravity = account.find("material.gravity")
     evidence = account.find("law", "material") or (account.find("time.steady") and account.find("wall"))
+    if not evidence and re.search(r"\b(?:hot|cold|warm|temperature|concentration)\b", account.text, re.I):
+        evidence = account.find("wall")
     if not evidence:
         raise Missing(
             "Missing: the text does not seem to describe a physical system. Name its equation, or write it out."
@@ -121,12 +117,11 @@ def read_written(
                 value != 0
                 and not values.units_of(mention.piece.tree)
                 and (name != "diffusivity" or value != diffusivity)
-            ):
-                if (
-                    not (name.startswith("advection") and abs(value) == 1)
-                    and (scale := values.bare(mention, MEASURES[name])) != 1
-                ):  # type: ignore[arg-type]
-                    value = values.evaluated(mention, f"{scale!r} * ({value})")
+            ) and (
+                not (name.startswith("advection") and abs(value) == 1)
+                and (scale := values.bare(mention, MEASURES[name])) != 1
+            ):  # type: ignore[arg-type]
+                value = values.evaluated(mention, f"{scale!r} * ({value})")
             found.claim(mention, **{name: value})
 
 
@@ -275,7 +270,8 @@ def _heading(account: Account, mention: Mention) -> tuple[int, int]:
     """Where "to the left", "from the north-west" or "left to right" points."""
     start, end = mention.piece.span
     lead = re.search(
-        r"(?:\b(?:from|out of) (?:the |due )?(?:\w+[ -]to[ -](?:the )?|(?:north|south)[- ])?|\b\w+[ -]to[ -](?:the )?|(?:negative |[-−–] ?))$",
+        r"(?:\b(?:from|out of) (?:the |due )?(?:\w+[ -]to[ -](?:the )?|(?:north|south)[- ])?"
+        r"|\b\w+[ -]to[ -](?:the )?|(?:negative |[-−–] ?))$",
         account.text[max(0, start - 30) : start],
     )
     tail = re.match(

@@ -21,13 +21,17 @@ LEXEME = re.compile(
     r"(?P<WORD>\d(?:-?[dD]|st|nd|rd|th)\b(?![-+]\d|/)|\b(?:[ie]\.[eg]\.|w/o?|\w+'\w+)(?!\w)|\.\.+|(?<=[A-Za-z]{2})(?<!pi)(?<!_..)-(?=[A-Za-z]{2}|[xy]\b)"
     r"|(?<=[^\W\d])-(?=(?!sin|cos|exp|tanh|sqrt|lap|div|" + SPELLED + r")[a-z]{3}))"
     r"|(?P<NUMBER>(?P<mantissa>\d+(?:\.\d+|\.(?=[eE][-+]?\d))?|(?<![\w.])\.\d+)"
-    r"(?:[eEdD](?P<exponent>[-+]?\d+)| *[x×*·] *10 ?(?:\^|\*\*(?! )) ?(?:[{(] ?(?P<braced>[-+]?\d+) ?[})]|(?P<bare>[-+]?\d+)))?)"
-    rf"|(?P<NAME>(?<=[\dπ\])])[xX](?=[\d\[(])|(?<=\dpi)x(?=\d)|[{GREEK_LETTERS}](?:_[^\W_]+|\d+|[xy]\b(?<!π.))?|[^\W\d_{GREEK_LETTERS}](?:[^\W{GREEK_LETTERS}]|(?<=_).)*)"
+    r"(?:[eEdD](?P<exponent>[-+]?\d+)"
+    r"| *[x×*·] *10 ?(?:\^|\*\*(?! )) ?(?:[{(] ?(?P<braced>[-+]?\d+) ?[})]|(?P<bare>[-+]?\d+)))?)"
+    rf"|(?P<NAME>(?<=[\dπ\])])[xX](?=[\d\[(])|(?<=\dpi)x(?=\d)"
+    rf"|[{GREEK_LETTERS}](?:_[^\W_]+|\d+|[xy]\b(?<!π.))?|[^\W\d_{GREEK_LETTERS}](?:[^\W{GREEK_LETTERS}]|(?<=_).)*)"
     r"|(?P<POWER>\^|\*\*)|(?P<SIGN>[-+])|(?P<TIMES>[*·×/]|(?<= )%(?= ))|(?P<RELATION>[=<>≤≥∈])"
     r"|(?P<LOGIC>(?<=\)) ?[&|] ?(?=[(~]))|(?P<NOT>~(?=[(~]))|(?P<FRACTION>⌿)"
     r"|(?P<OPEN>[(\[{])|(?P<CLOSE>[)\]}])|(?P<COMMA>,|;(?= ?-?\d))|(?P<BAR>(?<! )\||\|(?! ))|(?P<OTHER>\S|\n)"
 )
-SYMBOL = re.compile(rf"(?:[^\W\d]|{SPELLED}|eps|lam)(?:_\w+|\d+|[xy])?|Re|Pe|Bi|Da|cp|[uTcCw](?:t|xx|yy)", re.I)
+SYMBOL = re.compile(
+    rf"(?:[^\W\d]|{SPELLED}|eps|lam)(?:_\w+|\d+|[xy])?|Re|Pe|Bi|Da|cp|h[uv]|gh|[uTcCw](?:t|xx|yy)", re.I
+)
 PRODUCT = re.compile(r"(pi|[A-Za-z])(?=(?:pi|[A-Za-z]){1,2}(?:_\w+)?$)")
 OPERANDS = ("NUMBER", "NAME", "CLOSE", "END_BAR", "UNIT")
 BEGINNINGS = ("NUMBER", "NAME", "FUNCTION", "OPEN", "BAR", "FRACTION")
@@ -145,23 +149,23 @@ def _identified(lexemes: list[Lexeme], index: int, text: str) -> list[Lexeme]:
         return [this]
     word = this.text.lower()
     called = after.kind == "OPEN" and not after.spaced
-    if word == "x" and (before.kind in ("NUMBER", "UNIT", "CLOSE") or before.text in ("π", "pi")):
-        if (
+    if (
+        word == "x"
+        and (before.kind in ("NUMBER", "UNIT", "CLOSE") or before.text in ("π", "pi"))
+        and (
             after.kind == "NUMBER"
             or after.text == "["
             or (before.kind == "CLOSE" and after.kind == "OPEN" and "," in text[after.end :][:6])
-        ):
-            return [Lexeme("TIMES", "×", this.start, this.end, this.spaced)]
+        )
+    ):
+        return [Lexeme("TIMES", "×", this.start, this.end, this.spaced)]
     if SYNONYMS.get(word, word) in CALLS or re.fullmatch(r"d_[xyztn]+", this.text):
         is_call = called or (
             word not in ALSO_WORDS and (after.kind != "NAME" or SYMBOL.fullmatch(after.text) or len(after.text) < 4)
         )
-        is_call = is_call and after.kind != "RELATION"
-        return [
-            Lexeme("FUNCTION", SYNONYMS.get(word, word), this.start, this.end, this.spaced)
-            if is_call
-            else Lexeme("WORD", *list(vars(this).values())[1:])
-        ]
+        this.kind = "FUNCTION" if is_call and after.kind != "RELATION" else "WORD"
+        this.text = SYNONYMS.get(word, word) if this.kind == "FUNCTION" else this.text
+        return [this]
     multiplied = (
         "*" in (before.text, after.text) or after.kind == "POWER" or (before.kind == "NUMBER" and not this.spaced)
     )

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pdetext_lib.text.reader import units
-from pdetext_lib.text.reader.mentions import Account, Mention, agreed, contradiction, missing
-from pdetext_lib.text.reader.roles import Measure
+from pdetext_lib.text.reader.mentions import Account, Mention, agreed, contradiction, missing, outside
+from pdetext_lib.text.reader.roles import OUTSIDE, Measure
 from pdetext_lib.text.reader.values import Values
 
 DYNAMIC_VISCOSITY = Measure("dynamic viscosity", si="pascal * second")
@@ -42,6 +42,9 @@ def read_material(account: Account, values: Values, steady: bool) -> Material:
     if capacity is not None and not is_volumetric:
         named_product = account.find("material.capacity")[0].piece.name.startswith("rho")
         capacity = capacity * density if density else capacity if named_product else None
+    for mention in account.find("material.reynolds"):
+        if not reynolds or not (mention.piece.used or account.find("law.navier_stokes", "law.burgers", "law.written")):
+            outside(account.quoted(mention), OUTSIDE["quantity"])
     if reynolds and diffusivity is None:
         diffusivity = 1 / reynolds
         account.assumed["Reynolds number"] = "1 / viscosity"

@@ -26,18 +26,21 @@ NAMED_SIDES = {
 WORD_VALUES = {"unit": 1.0, "earth": 9.81, "earth's": 9.81, "standard": 9.81, "clean": 0.0, "pure": 0.0}
 # A value that the tagger calls harmless must be a whole number, or stand near one of these.
 HARMLESS = re.compile(
-    r"\b(?:d[txy]|steps?|timestep|spacing|mesh|grid|resolution|cfl|courant|[ar]?tol\w*|error|accura\w+|every|intervals?|thick\w*"
-    r"|(?:out of|into) the (?:page|plane)|version|v\d|section|exercise|problem|example|question|fig\w*|table|chapter|eq|homework"
-    r"|learning|took|cells?|points?|nodes|elements|not|than|instead|was|frames?|limits?|colou?r\w*|contours?|periodic|probe|python|dealias\w*|guess|marks?|units? of|dpi)\b|_every",
+    r"\b(?:d[txy]|steps?|timestep|spacing|mesh|grid|resolution|cfl|courant|[ar]?tol\w*|error|accura\w+|every|intervals?"
+    r"|thick\w*|(?:out of|into) the (?:page|plane)|version|v\d|section|exercise|problem|example|question|fig\w*|table"
+    r"|chapter|eq|homework|learning|took|cells?|points?|nodes|elements|not|than|instead|frames?|limits?|colou?r\w*"
+    r"|contours?|periodic\w*|python|dealias\w*|guess|marks?|units? of|dpi)\b|_every",
     re.I,
 )
-NUMBERED = re.compile(
-    r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|try|of|al\.)\W{1,4}\d[\d()]*$|\d ?[x×] ?\d"
+NUMBERED = re.compile(  # a whole number that labels or counts
+    r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|slide|try|of|al\.)"
+    r"\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
 )
 STILL = re.compile(r"(?:h?[uv](?:_0)?|vel\w*)=0(?:\.0)?")  # water at rest
 WATER_LAW = re.compile(r"(?<![A-Za-z])(?:h ?(?:\\mathbf ?\{?)?[uv]|g ?h)(?![A-Za-z])(?! ?=)")
-TIMELY = re.compile(
-    r"\bt(?:\b|_|\d|f|max|end|span|stop)|time|after|until|till|later|duration|horizon|\b(?:for|to|by|wait|end|stop)\b|final|output|snapshot|\bt[a-z]{2,4} ?=",
+TIMELY = re.compile(  # a time without a unit stands near one of these
+    r"\bt(?:\b|_|\d|[a-z]{1,5} ?[=:]|max|end|stop|final)|time|after|until|till|later|duration|horizon|final|output"
+    r"|snapshot|\b(?:for|to|by|wait|end|stop|stop at)\W{1,3}\d",
     re.I,
 )
 

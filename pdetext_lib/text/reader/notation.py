@@ -85,7 +85,7 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"\((?:(?:\\cdot|·) ?, ?){2}", "(x,y,"),
             (r"(?<=\))\^\{?(?:T|\\top|\\mathsf ?\{?T\}?)\}?", ""),
             (r"(?<=[\w)])\.(?=[*/^])", ""),
-            (r"(?<![\w)])\] ?(-?[\d.]+ ?[,;] ?[\d.]+) ?\[", r"(\1)"),
+            (r"(?<![\d)])\] ?(-?[\d.]+ ?[,;] ?[\d.]+) ?\[", r"(\1)"),
             (r"\\mathbb ?\{?T\}?(?:\^\{?2\}?)?", "torus"),
             (
                 r"\\(?:math\w+|text\w*|operatorname|boldsymbol|bm|vec|hat|si|unit|mbox) ?\{((?:[^{}]|\{[^{}]*\})*)\}",
@@ -106,8 +106,8 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
                 lambda m: f"{m[1]} = {m[3]} {m[2].replace('_', '/')}",
             ),
             (
-                r"(?i)(?:(?<=range )|(?<=extent )|(?<=extent = )|(?<=box )|(?<=domain )|(?<=velocity ))-?[\d.]+(?: +-?[\d.]+){1,3}(?![\w.])",
-                lambda m: f"[{', '.join(m[0].split())}]",
+                r"(?i)(range|extent|box|domain|velocity)([ =:]+)(-?[\d.]+(?: +-?[\d.]+){1,3})(?![\w.])",
+                lambda m: f"{m[1]}{m[2]}[{', '.join(m[3].split())}]",
             ),
             (
                 r"\b(?<=on |at |by )(day|week|year) (\d+)\b|(?<=\. )(day) (\d+)\b",
@@ -162,7 +162,8 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"\b(?:the )?square root of (?=\d)", "sqrt "),
             (r"(?<=\d) squared\b", "^2"),
             (
-                r"(?i)\ban? (?=(?:second|minute|hour|day|week|month|year)\b(?![- ](?:[a-z]+(?:ian|ive)|order|spot|blob|bump|patch|disc|one)))(?<![\d] an )(?<![\d] a )(?<!\d of an )(?<!\d of a )",
+                r"(?i)(?<!\d )(?<!\d of )\ban? (?=(?:second|minute|hour|day|week|month|year)\b"
+                r"(?![- ](?:[a-z]+(?:ian|ive)|order|spot|blob|bump|patch|disc|one|1)))",
                 "1 ",
             ),
             (
@@ -214,6 +215,8 @@ def _spelled_numbers(text: str) -> list[tuple[int, int, str]]:
 def _comma_separates(text: str, start: int, end: int) -> bool:
     """Inside brackets, "1,5" is two numbers, unless semicolons do the separating or it can only be one."""
     before, written, after = text[max(0, start - 400) : start], text[start:end], text[end : end + 40]
+    if before.endswith("]") and after.startswith("["):  # an open interval, ]0,3[
+        return True
     if sum(map(before.count, "([")) <= sum(map(before.count, ")]")):
         return bool(re.search(r"\d\.\d*,|,\d+\.", written))
     if re.search(r",0\d|\{,\}|\\,", written) or re.match(r"[^()\[\]]*; ?-?\d", after) or re.search(r"\d; ?$", before):

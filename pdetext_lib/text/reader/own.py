@@ -49,11 +49,13 @@ class OwnText:
     @property
     def evidence(self) -> tuple[bool, int, int]:
         """How surely the text is about this equation."""
-        return bool(self.named), len(self.claims.keys() & self.family.coefficients), self.known_sentences
+        in_range = 0 if self.words.sentences else len(self._fitting())
+        return bool(self.named), len(self.claims.keys() & self.family.coefficients) + in_range, self.known_sentences
 
     def read(self) -> Reading:
-        if not self.words.sentences:
-            self._read_by_range()
+        for name, (value, piece) in ({} if self.words.sentences else self._fitting()).items():
+            self._claim(name, value, piece.span)
+            self.pieces.remove(piece)
         if not self.pieces:
             return self._assembled(Account(self.text, [], []))
         return interpreted(self.text, self.pieces, self._assembled, self._role)
@@ -115,22 +117,20 @@ class OwnText:
             unclear(mention, f"{advice}, as the equation's own sentence does")
         return units.convert(value, unit, wanted) if unit and wanted else value
 
-    def _read_by_range(self) -> None:
+    def _fitting(self) -> dict[str, tuple[float, Piece]]:
         """Format 1 kept no sentences. There, a number belongs to the one open parameter in whose range it lies."""
-        for piece in [piece for piece in self.pieces if piece.kind == Kind.NUMBER]:
-            values = [number.value for number in find_numbers(piece.text)]
-            spans = {
-                name: span
-                for name, span in self.family.parameters.items()
-                if name not in (*self.claims, "boundary_value")
-            }
-            fitting = [name for name, span in spans.items() if values and span.at(-0.05) <= values[0] <= span.at(1.05)]
-            about_walls = re.search(
-                r"wall|boundar|edge|time|t ?=", self.text[: piece.span[0]].rpartition(".")[2][-70:] + piece.text
-            )
-            if len(fitting) == 1 and not about_walls:
-                self._claim(fitting[0], values[0], piece.span)
-                self.pieces.remove(piece)
+        fitting: dict[str, tuple[float, Piece]] = {}
+        numbers = [piece for piece in self.pieces if piece.kind == Kind.NUMBER and not piece.text.isalpha()]
+        for piece in sorted(numbers, key=lambda piece: "." not in piece.text):  # a whole number may be a count
+            if re.search(r"wall|boundar|edge|time|\bt ?=", self.text[: piece.span[1]].rpartition(". ")[2][-80:]):
+                continue
+            value = next((number.value for number in find_numbers(piece.text)), math.nan)
+            ranges = {name: self.family.parameters[name] for name in self.family.coefficients}
+            names = [name for name, span in ranges.items() if span.at(-0.05) <= value <= span.at(1.05)]
+            names = [name for name in names if name not in (*self.claims, *fitting)]
+            if len(names) == 1:
+                fitting[names[0]] = value, piece
+        return fitting
 
     def _role(self, piece: Piece, role: str) -> str:
         """Words that tell the physics are the equation's own business, and so are those of its sentences."""

@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import cached_property
 
+from pdetext_lib.errors import PdeTextError
 from pdetext_lib.text.reader.lexemes import Lexeme, runs
 from pdetext_lib.text.reader.notation import Rewritten, Span, rewrite
 from pdetext_lib.text.reader.trees import calls_in, names_in, parse, symbol, units_in
 from pdetext_lib.text.reader.units import match_unit
 
+MAX_TOKENS = 512  # the encoder's
 MAX_LEXEMES = 1500  # in one formula
 COORDINATES = {"x", "y", "x_y"}
 CONSTANTS = {"pi", "e"}
 REFERENCE = re.compile(r"\w+_\w+|[LHWRUV]")  # symbols that may stand alone for their value
+STATED = re.compile(r"(?:(?:state|term|vorticity) is|\bat|value) …\.(?: |$)")  # around a formula as bare as "x"
 RATE = re.compile(r"[^\W_]+_(?:t|tt|xx|yy|zz|xy|xxx+)|[uTcCw](?:t|xx|yy)|lap")
 SLOPE = re.compile(r"d_[xyn]|grad|(?:[uvwTcC]|theta|phi|psi)_[xyn]")
 
@@ -67,6 +70,8 @@ def cut(text: str) -> list[Piece]:
     if re.search(r"_τ|∂τ", plain.text):  # it is the time
         plain = Rewritten(plain.text.replace("τ", "t"), plain.origins)
     found = runs(plain)
+    if len(found) > 2 * MAX_TOKENS:
+        raise PdeTextError(f"The text has {len(found):,} words, and the limit is {MAX_TOKENS}. Shorten it.")
     pieces: list[Piece] = []
     for index, run in enumerate(found):
         following = [each[0] for each in found[index + 1 : index + 3]]
@@ -107,7 +112,10 @@ def fields_in(tree: ast.expr) -> list[str]:
 def _pieces(run: list[Lexeme], following: list[Lexeme], plain: Rewritten, text: str) -> list[Piece]:
     span = plain.origin(run[0].start, run[-1].end)
     written = text[slice(*span)]
-    if len(run) == 1 and run[0].kind != "NUMBER" and run[0].text not in ("pi", "π"):
+    is_stated = any(each.text in "xy" for each in run) and bool(
+        STATED.search(f"{text[: span[0]][-16:]}…{text[span[1] :][:2]}")
+    )
+    if len(run) == 1 and run[0].kind != "NUMBER" and run[0].text not in ("pi", "π") and not is_stated:
         return [Piece(symbol(run[0].text) if run[0].kind == "NAME" else plain.text[run[0].start : run[0].end], span)]
     tree = parse(run) if len(run) <= MAX_LEXEMES else None
     if tree is None:
@@ -121,12 +129,12 @@ def _pieces(run: list[Lexeme], following: list[Lexeme], plain: Rewritten, text: 
         pieces = _equations(piece, [tree.left, *tree.comparators])
     elif isinstance(tree, ast.Subscript) and (time := dict(places(tree)).get("t")) and not _is_zero(time):
         pieces = [replace(piece, kind=_kind(time), tree=time, name="t")]  # "find u(x, y, 2)"
-    elif not _says_something(piece, run) or (run[0].kind == "NAME" and _is_unit(plain.text, run)):
+    elif not (is_stated or _says_something(piece, run)) or (run[0].kind == "NAME" and _is_unit(plain.text, run)):
         return [Piece(lexeme.text, plain.origin(lexeme.start, lexeme.end)) for lexeme in run]
     else:
         pieces = [piece]
-    unfinished = len(following) == 2 and following[0].kind in ("SIGN", "TIMES", "POWER") and following[1].text.isalpha()
-    if unfinished and pieces[-1].kind in (Kind.LAW, Kind.FORMULA) and following[0].text != "-":  # "... + noise"
+    trailing = following[0].text if len(following) == 2 and re.match(r"\w", following[1].text) else ""
+    if trailing in {Kind.LAW: ("+", "-", "*", "/"), Kind.FORMULA: ("+", "*")}.get(pieces[-1].kind, ()):  # "... + noise"
         return [Piece(written, span, Kind.BROKEN)]
     return pieces
 
@@ -160,9 +168,15 @@ def _says_something(piece: Piece, run: list[Lexeme]) -> bool:
 def _equations(piece: Piece, sides: list[ast.expr]) -> list[Piece]:
     """One piece for each of the names in "Lx = Ly = 2" or "(a, b) = (1, 2)"."""
     *lefts, value = sides
-    if isinstance(lefts[0], ast.Name) and len(lefts[0].id) > 1 and not RATE.fullmatch(lefts[0].id) and len(sides) > 2:
-        if _kind(ast.Compare(sides[1], [ast.Eq()], [value])) in (Kind.LAW, Kind.SLOPE, Kind.EDGE):  # "pde = u_t = ..."
-            lefts = lefts[1:]
+    key = lefts[0].id if isinstance(lefts[0], ast.Name) and len(sides) > 2 else ""
+    rest = _kind(ast.Compare(sides[1], [ast.Eq()], [value]))
+    if (
+        len(key) > 1
+        and not RATE.fullmatch(key)
+        and not SLOPE.fullmatch(key)
+        and rest in (Kind.LAW, Kind.SLOPE, Kind.EDGE)
+    ):
+        lefts = lefts[1:]  # "pde = u_t = ..."
     if len(lefts) == 2 and isinstance(lefts[0], ast.Name) and _kind(lefts[1]) == Kind.SYMBOLIC and not places(lefts[1]):
         lefts = lefts[:1] if not isinstance(lefts[1], ast.Name) else lefts  # "alpha = k / (rho c) = 1e-5"
     pieces = []
@@ -313,6 +327,7 @@ def _linked(pieces: list[Piece]) -> list[Piece]:
     fields = [field for piece in pieces if piece.kind in (Kind.LAW, Kind.SLOPE) for field in fields_in(piece.tree)[:1]]
     is_flow = not fields or fields[0] in ("omega", "w", "zeta", "h")
     used -= {*fields, "psi", *(("u", "v", "omega") if is_flow else ())}
+    used -= {piece.name for piece in pieces if piece.name == "h" and piece.kind == Kind.FORMULA}  # a depth
     linked = []
     for piece in pieces:
         if piece.name in [f"{field}_{axis}" for field in fields for axis in "xy"] and not is_flow:

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from pdetext_lib.text.reader import units
-from pdetext_lib.text.reader.mentions import WORD_VALUES
+from pdetext_lib.text.reader.mentions import SYMBOL, TIMELY, WORD_VALUES
 from pdetext_lib.text.reader.pieces import Kind, Piece
 from pdetext_lib.text.reader.roles import FIELD, NONE, PLAIN, RISE, ROLES, VALUES, Measure
 from pdetext_lib.text.reader.tagger import Tagger
@@ -27,16 +27,40 @@ CUES = {
         "wall.flux": r"flux|heat|cool|\b[qJ](?:_\w+)? ?=",
         "wall.gradient": r"grad|deriv|slope|neum|nuem|flux|second.(?:kind|type)",
         "wall.film": r"robin|conve|transfer|exchang|newton|film|biot|htc|third.kind|\bh(?:_\w+)? ?[=:]",
-        "material.gravity": r"\bg\b|grav",
+        "wall.ambient": r"robin|conve|transfer|exchang|newton|film|ambient|surround|air\b|\bh(?:_\w+)? ?[=:]",
+        "material.gravity": r"grav|\bg\b.*(?:water|swe|dam|wave)|(?:water|swe|dam|wave|venant|depth)(?s:.*)\bg\b",
         "material.reynolds": r"\bRe\b|reynolds",
         "material.density": r"dens|rho|ρ",
         "material.conductivity": r"conductiv|\b[kλ]\b",
         "reaction.half_life": r"half",
         "reaction.lifetime": r"life ?time|e-fold|decay time|time constant|τ|tau",
         "reaction.doubling": r"doubl",
-        "source.value": r"sourc|forc|generat|heat|emi[ts]|rhs|right.hand|\b[fSQ]\b|produc|releas|dissip|sink|consum|driv|stir|rate",
+        "reaction.threshold": r"threshold|allee",
+        "reaction.capacity": r"capacity|\bK\b",
+        "source.value": r"sourc|forc|generat|heat|emi[ts]|rhs|right.hand|\b[fSQ]\b|produc|releas|dissip|sink|consum"
+        r"|driv|stir|rate",
     }.items()
 }
+MISFITS = {  # the roles that each kind of value seldom takes
+    Kind.NUMBER: (
+        "outside.shape",
+        "outside.dimension",
+        "outside.space",
+        "domain.both",
+        "initial.region",
+        "law",
+        "side.all",
+    ),
+    Kind.FORMULA: ("domain", "time", "side"),
+    Kind.PAIR: ("material", "time", "wall", "initial.value"),
+    Kind.INTERVAL: ("material", "wall", "initial.value"),
+}
+WORD_REACH = 50
+SEALING = re.compile(  # a wall is only ever insulated near one of these
+    r"\bno|n't|cannot|zero|\b0|nul|nil|vanish|homog|negl|ignor|\bi[ns]+[uo]*l|adia|imp[e]|seal|clos|reflec|symmetr|lag|tight"
+    r"|proof|free|fence|block|natural|undrain",
+    re.I,
+)
 OTHER_UNITS = {  # that a measure may come in, beside its own
     "diffusivity": ("pascal * second",),
     "heat capacity": ("joule / meter ** 3 / kelvin",),
@@ -50,16 +74,29 @@ AMOUNTS = ("kelvin", "kilogram / meter ** 3", "mole / meter ** 3", "1 / meter **
 def penalties(tagger: Tagger, text: str, pieces: Sequence[Piece]) -> Tensor:
     """(piece, role)"""
     rows = []
+    has_size = any(piece.kind == Kind.SIZE and units_in(piece.tree) for piece in pieces)
     for piece in pieces:
         if piece.kind == Kind.WORD:
-            rows.append(_of_word(tagger, piece.text.lower()))
+            nearby = text[max(0, piece.span[0] - WORD_REACH) : piece.span[1] + WORD_REACH]
+            row = _of_word(tagger, piece.text.lower()).clone()
+            if not SEALING.search(nearby):
+                row[ROLES.index("wall.insulated")] += 2 * UNCUED
+            rows.append(row)
             continue
         unit = next(iter(units_in(piece.tree)), "") if piece.kind not in (Kind.FORMULA, Kind.REGION) else ""
-        row = _of_unit(unit).clone()
-        nearby = text[max(0, piece.span[0] - REACH) : piece.span[1] + REACH]
-        for role, cue in CUES.items():
-            if (not unit or role.startswith("reaction")) and not cue.search(nearby):
-                row[ROLES.index(role)] += UNCUED
+        row = _of_unit(unit) + _of_kind(piece.kind)
+        start, end = piece.span
+        nearby = text[max(0, start - REACH) : end + REACH]
+        uncued = [
+            role for role, cue in CUES.items() if (not unit or role.startswith("reaction")) and not cue.search(nearby)
+        ]
+        if not unit and not TIMELY.search(text[max(0, start - 30) : end + 16]):
+            uncued.append("time.end")
+        if not piece.used and not any(each.kind == Kind.REFERENCE and each.text == piece.name for each in pieces):
+            uncued.append(SYMBOL)
+        if has_size and piece.kind in (Kind.RANGE_X, Kind.RANGE_Y):
+            uncued += ["domain.x", "domain.y"]
+        row[list(map(ROLES.index, uncued))] += UNCUED
         rows.append(row)
     table = torch.stack(rows)
     for role, weight, pattern in _anchors():
@@ -91,6 +128,11 @@ def _of_word(tagger: Tagger, word: str) -> Tensor:
         for role in ROLES
     ]
     return STRANGE * ~torch.tensor(fits)
+
+
+@cache
+def _of_kind(kind: Kind) -> Tensor:
+    return MISFIT * torch.tensor([role.startswith(MISFITS.get(kind, ())) for role in ROLES])
 
 
 @cache

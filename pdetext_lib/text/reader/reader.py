@@ -19,7 +19,7 @@ from pdetext_lib.files import as_path, migrated, write_whole
 from pdetext_lib.problems.descriptions import describe
 from pdetext_lib.problems.problem import DEFINED
 from pdetext_lib.problems.walls import Row
-from pdetext_lib.text.numbers import BLANK
+from pdetext_lib.text.numbers import BLANK, Number
 from pdetext_lib.text.reader.assembly import assemble
 from pdetext_lib.text.reader.doubts import interpreted
 from pdetext_lib.text.reader.notation import blank_value
@@ -27,6 +27,7 @@ from pdetext_lib.text.reader.own import OwnText
 from pdetext_lib.text.reader.own_words import Describe, OwnWords
 from pdetext_lib.text.reader.pieces import cut
 from pdetext_lib.text.reader.reading import Reading
+from pdetext_lib.text.reader.reuse import Wording, reused, wording_of
 from pdetext_lib.text.reader.tagger import SHIPPED
 
 MAX_CHARACTERS = 6000
@@ -54,9 +55,13 @@ class Reader:
             raise PdeTextError(f"read_many takes a list of texts, not {type(texts).__name__}. For one, use read.")
         texts = list(texts)
         readings = []
+        latest: dict[Wording, tuple[Reading, list[Number]]] = {}
         for index, text in enumerate(texts):
             try:
-                readings.append(self.read(text))
+                wording, numbers = wording_of(_checked(text))
+                reading = reused(*latest[wording], text, numbers) if wording in latest else None
+                readings.append(reading or self.read(text))
+                latest[wording] = readings[-1], numbers
             except PdeTextError as error:
                 raise PdeTextError(f"Text {index} ({text!r:.60}): {error}" if len(texts) > 1 else str(error)) from None
         return readings
@@ -91,27 +96,23 @@ class Reader:
     def _read(self, text: str) -> Reading:
         candidates = [OwnText(text, name, self.schema[name], words) for name, words in self.own.items()]
         candidates.sort(key=lambda candidate: candidate.evidence, reverse=True)
-        knows_built_in = bool(self.schema.keys() & BUILT_IN.keys())
         if not candidates:
             return interpreted(text, cut(text), assemble)
         best = candidates[0]
-        if (
-            (best.name not in BUILT_IN
-            and (best.named or not knows_built_in))
-            or (best.known_sentences and not best.pieces)
-        ):
+        is_own = best.name not in BUILT_IN and (best.named or self.schema.keys().isdisjoint(BUILT_IN))
+        if is_own or (best.known_sentences and not best.pieces):
             is_tied = len(candidates) > 1 and candidates[1].evidence == best.evidence
-            if is_tied or not (any(best.evidence) or not best.words.sentences):
-                raise PdeTextError(
-                    f"Missing: the text does not say which of these it describes: {', '.join(self.schema)}."
-                )
+            if is_tied or (best.words.sentences and not any(best.evidence)):
+                known = ", ".join(self.schema)
+                raise PdeTextError(f"Missing: the text does not say which of these it describes: {known}.")
             return best.read()
         try:
             return interpreted(text, cut(text), assemble)
         except PdeTextError:
-            with suppress(PdeTextError):  # a built-in equation in a user's words
-                if best.name in BUILT_IN or (best.known_sentences and best.evidence[1]):
-                    if (reading := best.read()).values.keys() & best.family.coefficients:
+            if best.name in BUILT_IN or best.known_sentences:  # it may be in the user's words after all
+                with suppress(PdeTextError):
+                    reading = best.read()
+                    if reading.values.keys() & best.family.coefficients:
                         return reading
             raise
 

@@ -217,9 +217,8 @@ class States:
             inset = reach if exact else (high - low) / 4
             return low + inset if walls[0] == AXES[axis][0] else high - inset
         claims += [(0.0, each) for each in shape.get("origin", [])]
-        if not claims and not shape.keys() & {"middle", "left", "right", "bottom", "top"}:
-            if self.equation != "shallow_water" or low + high:
-                self._assume(first, "place", "the middle")
+        if not claims and not shape.keys() & {"middle", *CORNERS}:
+            self._assume(first, "place", "the middle")
         centre = agreed("the shape's centre", claims)
         return (low + high) / 2 if centre is None else centre
 
@@ -354,7 +353,7 @@ class States:
         for mention in mentions:
             named = re.fullmatch(r"(u|v|psi)(?:_0)?", mention.piece.name)
             part = named[1].replace("psi", "stream") if named and mention.topic == "initial" else mention.part
-            tree, unit = split_unit(mention.piece.tree)
+            tree, _ = split_unit(mention.piece.tree)
             if isinstance(tree, ast.Tuple) and part in ("u", "v", "value") and len(tree.elts) == 2:
                 parts |= {
                     axis: self.values.quantity(mention, PLAIN, each) for axis, each in zip("uv", tree.elts, strict=True)

@@ -1,4 +1,4 @@
-"""The network that gives each piece of a text its role: the lower layers of a pretrained encoder, tuned, and an LSTM."""
+"""The network that gives each piece of a text its role: the tuned lower layers of an encoder, and an LSTM."""
 
 import ast
 import re
@@ -22,7 +22,6 @@ from pdetext_lib.text.reader.units import dimension
 SHIPPED = Path(__file__).parents[2] / "shipped" / "reader.safetensors"
 LAYERS = 3
 MEMORY = 128  # the LSTM's width in each direction
-MAX_TOKENS = 512  # the encoder's
 # The word that the encoder sees in place of a piece of mathematics.
 STAND_INS = dict.fromkeys(Kind, "7") | {
     Kind.FORMULA: "function",

@@ -14,8 +14,9 @@ from pdetext_lib.numerics.device import fast_dtype
 from pdetext_lib.text.hub import load_tokenizer
 from pdetext_lib.text.reader.examples import Example, write_example
 from pdetext_lib.text.reader.grammar import lexicon, rules
+from pdetext_lib.text.reader.pieces import MAX_TOKENS
 from pdetext_lib.text.reader.roles import ROLES, STATEMENTS
-from pdetext_lib.text.reader.tagger import MAX_TOKENS, Tagger, Tokens
+from pdetext_lib.text.reader.tagger import Tagger, Tokens
 
 BATCH_TOKENS = 600
 POOL = 1500  # texts that are written at a time, and sorted by length

@@ -39,7 +39,8 @@ SPELLINGS = {
     "centipoise": r"cP",
     "centistokes": r"cSt",
     "bar": r"bar",
-    "count": r"cells|individuals|animals|insects|plants|particles|atoms|CFU|psu|PSU|[a-z]{4,12}(?= ?(?:/|per) ?(?:(?:[kcm]?m)\^?[23]|square |ha\b|hectare))",
+    "count": r"cells|individuals|animals|insects|plants|particles|atoms|CFU|psu|PSU"
+    r"|[a-z]{4,12}(?= ?(?:/|per) ?(?:(?:[kcm]?m)\^?[23]|square |ha\b|hectare))",
 }
 PREFIXED = {  # the symbol, and the word
     "meter": ("m", "met(?:er|re)s?"),
@@ -106,9 +107,7 @@ def match_unit(text: str, position: int) -> tuple[str, int] | None:
     if (
         not powers
         or (len(powers) == 1 and powers[0][0] in NEVER_ALONE and sign > 0)
-        or (re.match(r" ?=", text[end : end + 2])
-        and len(powers) == 1
-        and end - lead.end() == 1)
+        or (re.match(r" ?=", text[end : end + 2]) and len(powers) == 1 and end - lead.end() == 1)
     ):
         return None
     if len(powers) == 1 and powers[0][1] == 1:
@@ -184,7 +183,7 @@ def field_unit(unit: str, is_level: bool) -> str:
     """The field's unit, from that of a level or else of a rate or a gradient; nothing if it cannot be one."""
     if not is_level:
         unit = unit.rpartition(" * ")[0]
-        return unit if unit and (is_amount(unit) or alike(unit, "kelvin")) else ""
+        return unit if unit and (is_amount(unit) or alike(unit, "kelvin") or not dimension(unit)) else ""
     if is_amount(unit) or any(alike(unit, other) for other in ("meter", "pascal", "volt")) or not dimension(unit):
         return unit
     return next((base for base in ("meter / second", "1 / second") if alike(unit, base)), "")
