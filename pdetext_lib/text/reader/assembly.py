@@ -10,13 +10,15 @@ from pdetext_lib.problems.formulas import Formula, Quantity, written
 from pdetext_lib.problems.problem import DEFAULTS, STEADY, Problem
 from pdetext_lib.problems.rectangles import Rectangle
 from pdetext_lib.problems.terms import TERMS, DiagonalForcing, Source, Term
-from pdetext_lib.problems.walls import Dirichlet, Robin
+from pdetext_lib.problems.walls import Neumann, Periodic
 from pdetext_lib.text.reader import laws
 from pdetext_lib.text.reader.boundaries import Boundaries
 from pdetext_lib.text.reader.extent import read_domain, read_time
+from pdetext_lib.text.reader.flows import read_flow
 from pdetext_lib.text.reader.material import read_material
 from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Refusal, contradiction, missing, outside, unclear
 from pdetext_lib.text.reader.pieces import Kind
+from pdetext_lib.text.reader.reactions import read_reaction
 from pdetext_lib.text.reader.reading import Reading
 from pdetext_lib.text.reader.roles import OUTSIDE, SPEED
 from pdetext_lib.text.reader.states import States
@@ -152,22 +154,14 @@ def _check_solvable(account: Account, problem: Problem) -> None:
                 account.quoted(account.find("initial")[-1]),
                 "leaves part of the bed dry, and the depth must be positive",
             )
-    anchored = any(isinstance(wall, Dirichlet | Robin) for wall in problem.walls) or problem.to_row().get("linear")
-    if (
-        (
-            problem.time == STEADY
-            and not anchored
-            and problem.term(Source)
-            and not isinstance(problem.term(Source).source, Formula)
+    source = problem.term(Source)
+    is_sealed = all(wall in (Neumann(0), Periodic()) for wall in problem.walls) and not problem.to_row().get("linear")
+    if problem.time == STEADY and is_sealed and source and isinstance(source.source, float) and source.source:
+        steady, supply = (
+            account.find("time.steady", "law.written", "law.poisson"),
+            account.find("source", "law.written"),
         )
-        and problem.term(Source).source
-        and not any(wall.value for wall in problem.walls)
-    ):
-        contradiction(
-            "whether there is a steady state, as nothing can leave",
-            *account.find("time.steady", "law.written", "law.poisson")[:1],
-            account.find("source", "law.written")[0],
-        )
+        contradiction("whether there is a steady state, as nothing can leave", steady[0], supply[0])
 
 
 def check_all_used(account: Account, problem: str) -> None:
@@ -192,7 +186,7 @@ def check_all_used(account: Account, problem: str) -> None:
 
 def read_hints(account: Account, unstated: list[str]) -> dict[str, str]:
     """Each of "weak" and "strong" belongs to the nearest word that names a coefficient."""
-    hints = {}
+    hints: dict[str, str] = {}
     for mention in account.take("hint"):
         middle = sum(mention.piece.span) / 2
         places = [
@@ -251,7 +245,7 @@ def _flow(account: Account, values: Values, found: laws.Coefficients, states: St
     for mention in account.take("without.source"):
         found.claim(mention, forcing_amplitude=0.0)
     if found.mentions("forcing") and found.mentions("forcing_amplitude"):
-        contradiction("the forcing", *found.mentions("forcing_amplitude")[:1], found.mentions("forcing")[0])
+        contradiction("the forcing", found.mentions("forcing_amplitude")[0], found.mentions("forcing")[0])
     if "source" in found.open and not found.mentions("forcing", "forcing_amplitude") and not states.sketch:
         missing(found.open["source"], "the forcing")
     return _row(account, found, "viscosity", "forcing" if found.mentions("forcing") else "forcing_amplitude")
@@ -272,8 +266,8 @@ def _diagonal(forcing: Quantity, domain: Rectangle) -> float | None:
 def _scalar(
     account: Account, values: Values, found: laws.Coefficients, states: States, steady: bool
 ) -> dict[str, Quantity | None]:
-    laws.read_flow(account, values, found)
-    laws.read_reaction(account, values, found)
+    read_flow(account, values, found)
+    read_reaction(account, values, found)
     for mention in account.find("initial.stream", "source.u", "source.v", "source.amplitude"):
         outside(account.quoted(mention), "has no place in the problem of one scalar field")
     if (source := states.read("source")) is not None:
@@ -295,10 +289,10 @@ def _scalar(
         found.claim(reacting[0], **{name: 0.0 for name in laws.REACTION if not found.mentions(name)})
     if found.mentions("source") and (found["source"] is not None or not account.find("without.source")):
         names.append("source")
-    elif (supplied := account.find("law.source", "law.poisson")) and not account.find(
-        "without.source", "wall.flux", "law.written", "wall.value"
-    ):
-        missing(account.quoted(supplied[0]), "the source's strength")
+    elif not account.find("without.source", "law.written", "wall.flux"):
+        for mention in account.find("law.source", "law.poisson"):
+            if not account.find("wall.value") or "source" in mention.piece.text:  # or else it may be a wall that heats
+                missing(account.quoted(mention), "the source's strength")
     if account.find("law.poisson") and not account.find("law.written") and found["diffusivity"] is None:
         missing(account.find("law.poisson")[0], "the equation itself, whose sign differs between books")
     row = _row(account, found, *names)

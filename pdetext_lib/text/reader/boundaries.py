@@ -1,10 +1,8 @@
 """The condition on each wall, from the statements about walls."""
 
 import ast
-import math
 import re
 from dataclasses import dataclass, replace
-from itertools import groupby
 
 from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.problems.rectangles import Rectangle
@@ -16,23 +14,17 @@ from pdetext_lib.text.reader.mentions import (
     agreed,
     contradiction,
     missing,
-    named_sides,
     outside,
     unclear,
 )
 from pdetext_lib.text.reader.pieces import Kind, fields_in, places
 from pdetext_lib.text.reader.roles import GRADIENT, LENGTH, SPEED, Measure
+from pdetext_lib.text.reader.sides import KINDS, NORMALS, OPPOSITE, Sides
 from pdetext_lib.text.reader.trees import names_in
 from pdetext_lib.text.reader.values import Values
 
-NORMALS = {"left": (-1, 0), "right": (1, 0), "bottom": (0, -1), "top": (0, 1)}
-OPPOSITE = {"left": "right", "right": "left", "bottom": "top", "top": "bottom"}
-PAIRS = {"x": {"left", "right"}, "y": {"bottom", "top"}}
 HEAT_FLUX = Measure("heat flux", si="watt / meter ** 2")
 FILM = Measure("film coefficient", si="watt / meter ** 2 / kelvin")
-KINDS: dict[str, type[Wall]] = {"periodic": Periodic, "solid": Neumann, "insulated": Neumann, "open": Neumann}
-KINDS |= dict.fromkeys(("value", "fixed", "zero", "no_slip", "unchanged"), Dirichlet)
-KINDS |= dict.fromkeys(("gradient", "flux", "neumann"), Neumann) | dict.fromkeys(("film", "ambient", "robin"), Robin)
 ZERO = ("insulated", "open", "solid", "zero", "no_slip")
 
 
@@ -54,7 +46,8 @@ class Boundaries:
                 replace(each, role="wall.open") if each.role == "side.outlet" else each
                 for each in self.account.mentions
             ]
-        said = self._by_side(self.account.statements("wall", "side"))
+        sides = Sides(self.account, self.values, self.domain, self.velocity, self.is_water)
+        said = sides.conditions(self.account.statements("wall", "side"))
         if not any(said.values()):
             return None
         for side in SIDES:  # a wall's opposite follows it in being periodic
@@ -79,66 +72,6 @@ class Boundaries:
         self.account.spans["boundary_value"] = self.account.spans["left_value"]
         return walls
 
-    def _by_side(self, statements: list[list[Mention]]) -> dict[str, list[Mention]]:
-        """The conditions of each side. "The rest" waits for the others, and so does a statement that names no side."""
-        said: dict[str, list[Mention]] = {side: [] for side in SIDES}
-        waiting: list[tuple[set[str], list[Mention]]] = []
-        latest: set[str] = set()
-        for statement in self._repaired(statements):
-            conditions = [mention for mention in statement if mention.topic == "wall"]
-            parts = {mention.part for mention in statement}
-            sides = self._sides(statement, latest)
-            latest = sides or latest
-            if {"all", "except"} <= parts:
-                sides = set()
-            elif "all" in parts and "rest" not in parts and not sides:
-                sides = set(SIDES)
-            for side in sides:
-                said[side] += conditions
-            if parts & {"rest", "vague"} or not sides:
-                waiting.append((sides, statement))
-        free = [side for side in SIDES if not said[side]]
-        for sides, statement in sorted(
-            waiting, key=lambda each: not any(m.part in ("rest", "except") for m in each[1])
-        ):
-            conditions = [mention for mention in statement if mention.topic == "wall"]
-            parts = {mention.part for mention in statement}
-            kinds = {KINDS.get(mention.part) for mention in conditions} - {None}
-            lacking = [
-                side for side in SIDES if kinds and kinds == {KINDS.get(each.part) for each in said[side]} - {None}
-            ]
-            if "vague" in parts and not sides and (len(free) != 1 or "rest" in parts):
-                vague = next(mention for mention in statement if mention.part == "vague")
-                missing(self.account.quoted(vague), "which side that is: left, right, bottom or top")
-            if (
-                "vague" in parts
-                and "rest" not in parts
-                and (len(free) != 1 or (sides and not self._lists_vague(statement)))
-            ):
-                continue
-            if (
-                lacking
-                and not parts & {"rest", "except", "vague"}
-                and (not free or parts <= {"film", "ambient", "robin"})
-            ):
-                targets = [
-                    side
-                    for side in lacking
-                    if not parts & {each.part for each in said[side]} - {"fixed", "neumann", "robin"}
-                ] or lacking
-            else:
-                targets = free or ([] if sides or parts <= {"fixed", "neumann"} else list(SIDES))
-            for side in targets:
-                said[side] += conditions
-            if parts & {"rest", "except", "vague"}:
-                free = []
-        return said
-
-    def _lists_vague(self, statement: list[Mention]) -> bool:
-        """ "The tip and the bottom" are two walls, and "the root, x = 0," is one."""
-        ends = [end for mention in statement if mention.topic == "side" for end in mention.piece.span]
-        return " and " in self.account.text[min(ends) : max(ends)]
-
     def _share_surroundings(self, said: dict[str, list[Mention]]) -> None:
         """A film coefficient or an ambient value that is given once holds for every wall that exchanges."""
         for part in ("film", "ambient"):
@@ -147,86 +80,6 @@ class Boundaries:
                 parts = {mention.part for mention in mentions}
                 if len(given) == 1 and parts & {"film", "ambient", "robin"} and not parts & {part, "law", "value"}:
                     mentions += given
-
-    def _repaired(self, statements: list[list[Mention]]) -> list[list[Mention]]:
-        """Statements that each hold a condition, with "10 and 20 respectively" taken apart."""
-        whole: list[list[Mention]] = []
-        pending: list[Mention] = []
-        for statement in (part for joined in statements for part in _divided(joined)):
-            conditions = [mention for mention in statement if mention.topic == "wall"]
-            sides = [mention for mention in statement if mention.topic == "side"]
-            levels = [mention for mention in conditions if mention.part in ("value", "gradient", "flux")]
-            if not conditions and {mention.part for mention in sides} <= {"inlet", "outlet", "all", "vague"}:
-                continue
-            if self.is_water:  # all of whose walls are vertical
-                statement = [
-                    each
-                    for each in statement
-                    if each.part != "x" or "vertical" not in self.account.quoted(each, 1).piece.text
-                ]
-            if not conditions and any(mention.part == "except" for mention in sides) and whole:
-                whole[-1] += sides
-            elif not conditions:
-                pending += sides
-            elif len(levels) == len(sides) > 1 and len({level.part for level in levels}) == 1:
-                words = [mention for mention in conditions if mention not in levels]
-                whole += [[side, level, *words] for side, level in zip(sides, levels, strict=True)]
-            else:
-                whole.append(statement)
-        for mention in pending:  # "the inlet is on the left" may only repeat what another statement says
-            if not any(each.part == mention.part for statement in whole for each in statement) and mention.part not in (
-                "inlet",
-                "outlet",
-            ):
-                unclear(self.account.quoted(mention), "Say which condition holds on this wall")
-        denied = [statement for statement in whole if any(each.part == "denied" for each in statement)]
-        for statement in denied:
-            conditions = [each for each in statement if each.part in KINDS or each.part == "law"]
-            if not conditions and len(whole) == 1:
-                missing(next(each for each in statement if each.part == "denied"), "the condition that holds instead")
-            if not conditions:
-                whole.remove(statement)
-        return whole
-
-    def _sides(self, statement: list[Mention], latest: set[str]) -> set[str]:
-        sides: set[str] = set()
-        for mention in statement:
-            part, piece = mention.part, mention.piece
-            if part in SIDES or part in PAIRS:
-                sides |= PAIRS.get(part, {part})
-            elif part in ("long", "short"):
-                sides |= PAIRS["y" if (part == "long") == (self.domain.width >= self.domain.height) else "x"]
-            elif part == "at" and piece.kind != Kind.WORD:
-                sides.add(self._side_at(mention, piece.name, piece.tree))
-            elif piece.kind == Kind.EDGE:
-                sides |= {self._side_at(mention, axis, value) for axis, value in places(piece.tree) if axis != "t"}
-            elif mention.topic == "wall":
-                sides |= named_sides(piece)
-        for mention in statement:
-            if mention.part == "opposite" and not sides:
-                sides = {OPPOSITE[side] for side in latest} or missing(mention, "what it lies opposite to")
-        ends = [mention for mention in statement if mention.part in ("inlet", "outlet")]
-        for mention in ends:
-            if self.velocity.count(0) == 1 and not (
-                mention.part == "outlet" and len(sides) == 1 and "outflow" in mention.piece.text
-            ):
-                sign = 1 if mention.part == "outlet" else -1
-                side = max(SIDES, key=lambda side: sign * math.sumprod(NORMALS[side], self.velocity))
-                if len(sides) == 1 and sides == {OPPOSITE[side]} and len(ends) == 1:
-                    contradiction("which way the flow runs", mention, self.account.find("flow", "law.written")[0])
-                sides.add(side)
-            elif not sides and not any(each.part in ("rest", "all") for each in statement):
-                missing(mention, "which side that is: left, right, bottom or top")
-        return sides
-
-    def _side_at(self, mention: Mention, axis: str, tree: ast.expr) -> str:
-        if axis not in PAIRS:
-            unclear(mention, "Name a wall by its side, or as in x = 0")
-        position = self.values.number(mention, LENGTH, tree)
-        for side, bound in zip(SIDES, self.domain.bounds, strict=True):
-            if side in PAIRS[axis] and abs(position - bound) < 1e-6 * self.domain.width:
-                return side
-        outside(mention, f"is not on a wall of the rectangle {self.domain.bounds}")
 
     def _wall(self, side: str, mentions: list[Mention], alike: bool) -> Wall:
         written = [
@@ -246,13 +99,15 @@ class Boundaries:
             return wall
         if not words:
             missing(self.account.quoted(mentions[0]), "the flux through that wall")
+        if not self.account.find("wall.film", "wall.ambient"):  # "in contact with a bath at 3" holds the wall there
+            words = [each for each in words if "contact" not in each.piece.text] or words
         kinds = {KINDS[mention.part] for mention in words}
         if {each.part for each in words} == {"neumann", "value"} or (
             Robin in kinds
             and not kinds & {Neumann, Periodic}
             and not any(each.part in ("ambient", "fixed") for each in words)
         ):
-            kind = Robin if Robin in kinds else Neumann  # a plain "value" is that of the named condition
+            kind: type[Wall] = Robin if Robin in kinds else Neumann  # a plain "value" is that of the named condition
         else:
             kind = (
                 agreed(f"the {side} wall", [(KINDS[each.part], self.account.quoted(each)) for each in words])
@@ -414,26 +269,3 @@ class Boundaries:
             scale = 1 / self.values.bare(mention, LENGTH)
             return Robin(transfer * scale, value) if level else Neumann(self._times(mention, value, scale))
         return Robin(transfer, value) if slope and level else Neumann(value) if slope else Dirichlet(value)
-
-
-def _divided(statement: list[Mention]) -> list[list[Mention]]:
-    """Take apart "sides, condition, sides, other condition", or the reverse, where the tagger has run them together."""
-    runs = [list(run) for _, run in groupby(statement, lambda mention: mention.topic)]
-    if len(runs) == 5 and all(each.part in ("ambient", "robin") for each in runs[0]):  # "air at 20 cools ..."
-        runs = [runs[0] + runs[1], *runs[2:]]
-    if len(runs) != 4:
-        return [statement]
-    halves = [runs[0] + runs[1], runs[2] + runs[3]]
-    first, second = (
-        {KINDS.get(each.part, Wall) for each in half if each.topic == "wall" and each.part not in ("in", "out")}
-        for half in halves
-    )
-    repeated = any(
-        all(any(each.part == part for each in half) for half in halves)
-        for part in ("value", "film", "flux", "gradient")
-    )
-    return (
-        halves
-        if first and second and ((not first & second and Robin not in first | second) or repeated)
-        else [statement]
-    )

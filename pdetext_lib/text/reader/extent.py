@@ -94,7 +94,7 @@ def limits(mention: Mention, values: Values) -> dict[str, float]:
         name = ast.unparse(side)
         if not re.fullmatch(r"x_y|[xyt]|abs\([xy]\)", name):
             continue
-        found = {}
+        found: dict[str, float] = {}
         for end, bounds in enumerate((sides[:index][-1:], sides[index + 1 :][:1])):
             for bound in bounds:
                 shared = call("quantity", bound, ast.Constant(unit)) if unit and not values.units_of(bound) else bound

@@ -40,7 +40,7 @@ STILL = re.compile(r"(?:h?[uv](?:_0)?|vel\w*)=0(?:\.0)?")  # water at rest
 WATER_LAW = re.compile(r"(?<![A-Za-z])(?:h ?(?:\\mathbf ?\{?)?[uv]|g ?h)(?![A-Za-z])(?! ?=)")
 TIMELY = re.compile(  # a time without a unit stands near one of these
     r"\bt(?:\b|_|\d|[a-z]{1,5} ?[=:]|max|end|stop|final)|time|after|until|till|later|duration|horizon|final|output"
-    r"|snapshot|\b(?:for|to|by|wait|end|stop|stop at)\W{1,3}\d",
+    r"|snapshot|\b(?:for|by|wait|end|stop|stop at|(?:run|up|go|it|\w+ate|evolve|solve|march|advance) to)\W{1,3}\d",
     re.I,
 )
 

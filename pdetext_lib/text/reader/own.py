@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field, replace
 
 from pdetext_lib.equations.family import Family
-from pdetext_lib.problems.problem import DEFINED
+from pdetext_lib.problems.problem import DEFINED, Problem
 from pdetext_lib.problems.walls import Row, Walls
 from pdetext_lib.text.numbers import BLANK, find_numbers, mask_numbers
 from pdetext_lib.text.reader import units
@@ -189,9 +189,8 @@ class OwnText:
                 reading, gaps=reading.gaps | {absent[0]: f"Missing: the text does not give {absent[0]}. Add it."}
             )
         usual = {"boundary": family.boundaries[0]} if "boundary" in reading.unstated else {}
-        problem = replace(
-            family.problem(usual | reading.values), domain=reading.domain, initial=reading.initial, time=reading.time
-        )
+        plain = family.problem(usual | reading.values)
+        problem = Problem(plain.terms, plain.walls, reading.domain, reading.initial, reading.time)
         return reading.stating(problem)
 
 

@@ -74,7 +74,7 @@ class OwnWords:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Self:
         sentences = {masked: [Slot(*slot) for slot in slots] for masked, slots in stored["sentences"].items()}
-        return cls(**stored | {"sentences": sentences})
+        return cls(sentences, stored["boundaries"], stored["names"], stored["units"])
 
     def _learn(self, masked: str, uses: list[Use], family: Family) -> None:
         text, numbers = uses[0].text, uses[0].numbers

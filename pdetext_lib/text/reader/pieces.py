@@ -143,7 +143,7 @@ def _is_unit(text: str, run: list[Lexeme]) -> bool:
     """As in "the vorticity, in s^-1"."""
     unit = match_unit(text, run[0].start)
     return (
-        bool(unit)
+        unit is not None
         and unit[1] >= run[-1].end
         and text[: run[0].start].rstrip().endswith(("in", "(", "[", "!", "#", "%"))
     )
@@ -189,8 +189,8 @@ def _equations(piece: Piece, sides: list[ast.expr]) -> list[Piece]:
             if names_in(left) == {"x", "y"}:
                 pieces.append(replace(piece, kind=_kind(value), tree=value))
             else:
-                for name, part in zip(left.elts, value.elts, strict=True):
-                    pieces.append(replace(piece, kind=_kind(part), tree=part, name=_name(name)))
+                for named, part in zip(left.elts, value.elts, strict=True):
+                    pieces.append(replace(piece, kind=_kind(part), tree=part, name=_name(named)))
         elif name := _name(left):
             pieces.append(replace(piece, kind=_kind(value), tree=value, name=name))
         else:
@@ -243,7 +243,7 @@ def _kind(tree: ast.expr) -> Kind:
     if relation or (isinstance(tree, ast.BinOp) and isinstance(tree.op, ast.BitAnd | ast.BitOr)):
         if names & {"t"}:
             return Kind.RANGE_T
-        return {("x",): Kind.RANGE_X, ("y",): Kind.RANGE_Y}.get(tuple(names & COORDINATES), Kind.REGION)
+        return {"x": Kind.RANGE_X, "y": Kind.RANGE_Y}.get(" ".join(names & COORDINATES), Kind.REGION)
     if "lap" in operations or any(RATE.fullmatch(name) for name in operations):
         return Kind.LAW
     if any(name.startswith("d_") or name == "grad" for name in calls_in(tree)):
@@ -303,7 +303,7 @@ def _joined(pieces: list[Piece], text: str) -> list[Piece]:
         first = joined[-2] if word else joined[-1] if joined else piece
         tree: ast.expr | None = None
         if plain and joined and first.kind in (Kind.NUMBER, Kind.SIZE):
-            if word == "by":
+            if word == "by" or (word in ("per", "on") and units_in(first.tree) == units_in(piece.tree) != []):
                 tree = ast.BinOp(first.tree, ast.MatMult(), piece.tree)
             elif word in ("to", "..", "...") and first.kind == Kind.NUMBER and first.name in ("", "x", "y", "t"):
                 tree = ast.List([first.tree, piece.tree])

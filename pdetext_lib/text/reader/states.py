@@ -63,6 +63,8 @@ class States:
         if self.sketch and ground is None and [shape.keys() for shape in shapes] == [{"spot"}] and topic == "initial":
             self.account.assumed["initial"] = f"the usual state, for {mentions[0]}"
             return None
+        if len(shapes) + len(grounds) > 1 and (others := [shape["other"][0] for shape in shapes if "other" in shape]):
+            missing(self.account.quoted(others[0]), "it as a formula in x and y")
         state = self._drawn(shapes, "0" if ground is None else written(ground))
         if ground is None and topic == "initial" and self._shows_ground(shapes, state):
             if self.values.field_unit in TEMPERATURES or self.equation == "shallow_water":
@@ -85,8 +87,8 @@ class States:
             for mention in statement:
                 (grounds if mention.part in ("background", "zero") else shape[mention.part]).append(mention)
             if "other" in shape:
-                missing(self.account.quoted(shape["other"][0]), "it as a formula in x and y")
-            if shape.keys() <= {"value", "negative"} and not (shapes and not shapes[-1].keys() & {*LEVELS}):
+                shapes.append(shape)
+            elif shape.keys() <= {"value", "negative"} and not (shapes and not shapes[-1].keys() & {*LEVELS}):
                 grounds += shape.get("value", [])
             elif (
                 shapes
@@ -105,6 +107,9 @@ class States:
     def _drawn(self, shapes: list[Shape], ground: str) -> str:
         state = ground
         for shape in shapes:
+            if "other" in shape:
+                state = self._ramp(shape)
+                continue
             for single in self._singles(shape):
                 first = self.account.quoted(next(iter(single.values()))[0])
                 is_bell = single.keys() & {"gaussian", "sigma", "variance", "fwhm"} or (
@@ -128,8 +133,26 @@ class States:
                     missing(first, "its place and size")
                 else:
                     inside = _sum(ground, f"({value})") if "value" not in single else value
-                    state = f"where({self._condition(single, first)}, {inside}, {state})"
+                    state = f"where({self._inside_domain(self._condition(single, first), first)}, {inside}, {state})"
         return state
+
+    def _inside_domain(self, condition: str, first: Mention) -> str:
+        covered = self.values.evaluated(first, f"where({condition}, 1, 0)")
+        if not isinstance(covered, Formula) or not covered.on_cells(*self.domain.axes((64, 64))).any():
+            unclear(first, f"Its region lies outside the rectangle {self.domain.bounds}")
+        return condition
+
+    def _ramp(self, shape: Shape) -> str:
+        """ "Linearly from 2 at the left to 1 at the right"."""
+        ends = sorted((each for part in CORNERS for each in shape.get(part, [])), key=_start)
+        axes = [axis for axis, parts in AXES.items() if sorted(parts) == sorted(end.part for end in ends)]
+        is_linear = any("linear" in each.piece.text for each in shape["other"])
+        if not (is_linear and axes and len(shape.get("value", [])) == 2) or shape.keys() - {"other", "value", *CORNERS}:
+            missing(self.account.quoted(shape["other"][0]), "it as a formula in x and y")
+        at = {end.part: self.values.number(level) for end, level in zip(ends, shape["value"], strict=True)}
+        low, high = (at[part] for part in AXES[axes[0]])
+        start, length = (self.domain.x0, self.domain.width) if axes == ["x"] else (self.domain.y0, self.domain.height)
+        return f"{low!r} + {(high - low) / length!r} * ({axes[0]} - {start!r})"
 
     def _singles(self, shape: Shape) -> list[Shape]:
         """One shape for each centre, as in "bumps of heights 1 and 2 at (0, 0) and (1, 1)"."""
@@ -220,6 +243,8 @@ class States:
         if not claims and not shape.keys() & {"middle", *CORNERS}:
             self._assume(first, "place", "the middle")
         centre = agreed("the shape's centre", claims)
+        if centre is not None and not low - (high - low) / 4 <= centre <= high + (high - low) / 4:
+            unclear(claims[0][1], f"That place lies outside the rectangle {self.domain.bounds}")
         return (low + high) / 2 if centre is None else centre
 
     def _assume(self, first: Mention, what: str, value: str) -> None:

@@ -18,7 +18,7 @@ MAX_NODES = 5000  # in a formula, once its symbols are written out
 DECLARATION = re.compile(
     r"\b(?:[xyt]|lengths?|distances?|coordinates|times?|units|positions)\b\W{0,2}(?:[\w,]+ ){0,4}?in (?=\w)", re.I
 )
-SAME_AS = {  # functions that a formula writes through others
+SAME_AS: dict[str, Callable[[ast.expr], ast.expr]] = {  # functions that a formula writes through others
     "sech": lambda value: ast.BinOp(ast.Constant(1), ast.Div(), call("cosh", value)),
     "heaviside": lambda value: SAME_AS["indicator"](ast.Compare(value, [ast.Gt()], [ast.Constant(0)])),
     "indicator": lambda condition: call("where", condition, ast.Constant(1), ast.Constant(0)),
