@@ -156,6 +156,7 @@ def test_a_solved_text_matches_the_exact_solution(tmp_path):
         ("Burgers, diffusivity 0.004, flowing to the left at 0.5", {"advection_x": -0.5, "advection_y": 0}),
         ("Dye diffuses with D = 0.004 and travels south at 0.5", {"velocity_x": 0, "velocity_y": -0.5}),
         ("Dye diffuses with D = 0.004 in a wind from the west at 0.5", {"velocity_x": 0.5, "velocity_y": 0}),
+        ("Dye diffuses with D = 0.004. The wind is out of the north at 0.5", {"velocity_x": 0, "velocity_y": -0.5}),
         ("Navier-Stokes, viscosity 1e-5, forced by 0.1 sin(4y)", {"forcing": "0.1 * sin(4 * y)"}),
         ("Dye is carried by a steady wind of (0.5, 0.2)", {"equation": "transport", "velocity_y": 0.2}),
         ("Burgers equation, viscosity 0.005", {"advection_x": 1, "advection_y": 1}),

@@ -29,7 +29,7 @@ HARMLESS = re.compile(
     r"\b(?:d[txy]|steps?|timestep|spacing|mesh|grid|resolution|cfl|courant|[ar]?tol\w*|error|accura\w+|every|intervals?"
     r"|thick\w*|(?:out of|into) the (?:page|plane)|version|v\d|section|exercise|problem|example|question|fig\w*|table"
     r"|chapter|eq|homework|learning|took|cells?|points?|nodes|elements|not|than|instead|frames?|limits?|colou?r\w*"
-    r"|contours?|periodic\w*|python|dealias\w*|guess|marks?|units? of|dpi)\b|_every",
+    r"|contours?|periodic\w*|python|dealias\w*|guess|modes|marks?|units? of|dpi)\b|_every",
     re.I,
 )
 NUMBERED = re.compile(  # a whole number that labels or counts

@@ -74,7 +74,8 @@ AMOUNTS = ("kelvin", "kilogram / meter ** 3", "mole / meter ** 3", "1 / meter **
 def penalties(tagger: Tagger, text: str, pieces: Sequence[Piece]) -> Tensor:
     """(piece, role)"""
     rows = []
-    has_size = any(piece.kind == Kind.SIZE and units_in(piece.tree) for piece in pieces)
+    sizes = [piece for piece in pieces if piece.kind == Kind.SIZE]  # a grid's has no unit, and two digits or more
+    has_size = any(units_in(size.tree) or re.match(r"\d\D", size.text) for size in sizes) or " wide and " in text
     for piece in pieces:
         if piece.kind == Kind.WORD:
             nearby = text[max(0, piece.span[0] - WORD_REACH) : piece.span[1] + WORD_REACH]

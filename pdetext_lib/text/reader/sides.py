@@ -3,7 +3,7 @@
 import ast
 import math
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, pairwise
 
 from pdetext_lib.problems.rectangles import Rectangle
 from pdetext_lib.problems.walls import SIDES, Dirichlet, Neumann, Periodic, Robin, Wall
@@ -102,6 +102,13 @@ class Sides:
         """Statements that each hold a condition, with "10 and 20 respectively" taken apart."""
         whole: list[list[Mention]] = []
         pending: list[Mention] = []
+        for first, second in pairwise(statements):  # "u = 0 | left, insulated right": the cut belongs after "left"
+            runs = [list(run) for _, run in groupby(second, lambda mention: mention.topic)]
+            between = self.account.text[first[-1].piece.span[1] : second[0].piece.span[0]].strip()
+            lacks_sides = all(each.topic == "wall" for each in first)
+            if lacks_sides and len(runs) == 3 and second[0].topic == "side" and between in ("", "on", "at"):
+                first += runs[0]
+                del second[: len(runs[0])]
         for statement in (part for joined in statements for part in _divided(joined)):
             conditions = [mention for mention in statement if mention.topic == "wall"]
             sides = [mention for mention in statement if mention.topic == "side"]

@@ -5,7 +5,7 @@ import math
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from itertools import batched
+from itertools import batched, pairwise
 
 import numpy as np
 
@@ -26,6 +26,9 @@ POWER_DENSITY = Measure("heat generation", si="watt / meter ** 3")
 LEVELS = ("value", "height")
 SIZES = ("sigma", "variance", "fwhm", "radius", "diameter", "inner", "side", "width", "tall")
 PLACES = ("centre", "x", "y", "middle", "origin", "left", "right", "bottom", "top", "region", "below", "above")
+SINK = re.compile(
+    r"\b(?:consum\w+|eats?|uptake|takes? up|deplet\w+|remov\w+|withdraw\w+|(?<!heat )sink)\b[^.,;\d]*$", re.I
+)
 CORNERS = ("left", "right", "bottom", "top")
 SHARES = {"half": 1 / 2, "quarter": 1 / 4, "third": 1 / 3}
 FWHM = 2 * math.sqrt(2 * math.log(2))  # in standard deviations
@@ -205,11 +208,10 @@ class States:
             level = self.values.quantity(mention)
             if mention.topic == "source" and not self.values.units_of(mention.piece.tree):
                 scale = 1 / (self.material.heat_capacity or 1)
-        negative = (
-            "negative" in shape
-            if shape is not None
-            else any(each.statement == mention.statement for each in self.account.find(f"{mention.topic}.negative"))
-        )
+        negative = any(each.statement == mention.statement for each in self.account.find(f"{mention.topic}.negative"))
+        negative |= "negative" in (shape or {})
+        if mention.topic == "source":
+            negative |= bool(SINK.search(self.account.before(mention, 60)))
         if (
             negative
             and (mention.topic == "source" or mention.part == "height")
@@ -276,8 +278,12 @@ class States:
 
     def _condition(self, shape: Shape, first: Mention) -> str:
         conditions = [self._region(mention, shape, first) for mention in shape.get("region", [])]
-        if "either" in shape:
-            return " | ".join(f"({condition})" for condition in conditions) or unclear(first)
+        gaps = [
+            self.account.text[one.piece.span[1] : _start(other)] for one, other in pairwise(shape.get("region", []))
+        ]
+        joints = [" | " if re.search(r"\bor\b|∪|\\cup", gap) else " & " for gap in gaps]
+        if " | " in joints:
+            conditions = ["".join(f"{joint}({each})" for joint, each in zip(["", *joints], conditions, strict=True))]
         for part, relation in (("below", "<"), ("above", ">")):
             for mention in shape.get(part, []):
                 axis = mention.piece.name if mention.piece.name in AXES else unclear(self.account.quoted(mention))

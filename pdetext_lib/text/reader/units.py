@@ -66,7 +66,7 @@ for _name, (_symbol, _word) in PREFIXED.items():
             )
 
 ATOM = re.compile("|".join(rf"(?P<{name}>{spelling})(?:(?![^\W23]|')|(?=K\b))" for name, spelling in SPELLINGS.items()))
-POWER = re.compile(r"(?:\^|\*\*)[{(]?(-?\d)[})]?|(-?[123])(?![\d.]\d|\d)| (squared|cubed)")
+POWER = re.compile(r"(?:\^|\*\*)(?:[{(](-?\d)[})]|(-?\d))|(-?[123])(?![\d.]\d|\d)| (squared|cubed)")
 JOINT = re.compile(r"(?P<over> ?/ ?| per )(?P<open>\()?|(?P<times> ?[·*] ?|[.-](?=\S))|(?P<space> *)")
 LEAD = re.compile(r" {0,3}(?:(?P<over>1? ?/ ?|per |inverse )|(?:of )?an? (?=[a-z]{3})|-(?=[a-z]{2}))?")
 SHAPE = re.compile(r"(square|sq\.?|cubic) ")
