@@ -98,7 +98,7 @@ def _heading(account: Account, mention: Mention) -> tuple[int, int]:
     start, end = mention.piece.span
     lead = re.search(
         r"(?:\b(?:from|out of) (?:the |due )?(?:\w+[ -]to[ -](?:the )?|(?:north|south)[- ])?"
-        r"|\b\w+[ -]to[ -](?:the )?|(?:negative |[-−–] ?))$",
+        r"|\b\w+[ -]to[ -](?:the )?|(?:negative |\bout |[-−–] ?))$",
         account.text[max(0, start - 30) : start],
     )
     tail = re.match(

@@ -36,6 +36,18 @@ NUMBERED = re.compile(  # a whole number that labels or counts
     r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|slide|try|of|al\.)"
     r"\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
 )
+CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a word
+    "initial": re.compile(
+        r"init|start|begin|first|outset|origin|before|from|\bic\b|\bt ?= ?0"
+        r"|[_a-z,] ?0\)? ?=|gauss|else|otherwise|inside|depth",
+        re.I,
+    ),
+    "wall": re.compile(
+        r"wall|edge|bound|bord|side|face|left|right|top|bottom|\bbc|_b\b"
+        r"|diri|neum|robin|rim|∂|partial|Γ|[xy] ?=|west|north",
+        re.I,
+    ),
+}
 STILL = re.compile(r"(?:h?[uv](?:_0)?|vel\w*)=0(?:\.0)?")  # water at rest
 WATER_LAW = re.compile(r"(?<![A-Za-z])(?:h ?(?:\\mathbf ?\{?)?[uv]|g ?h)(?![A-Za-z])(?! ?=)")
 TIMELY = re.compile(  # a time without a unit stands near one of these
@@ -211,6 +223,9 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
     is_bare = not units_in(piece.tree)
     if piece.used:
         return role if role in VALUES and not role.startswith("outside") else SYMBOL
+    cue = CONTEXTS.get(role.partition(".")[0])
+    if cue and piece.name and piece.kind == Kind.NUMBER and not cue.search(account.text):
+        unclear(mention, "Say what this symbol is")
     if role == "time.end" and is_bare and not TIMELY.search(before + piece.text + after):
         unclear(mention, "Say what this value is")
     if role not in (NONE, *VALUES) and not (re.fullmatch(r"[A-Za-z]+|0|0\.0|[234]", value) or role.endswith("other")):

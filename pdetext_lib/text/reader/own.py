@@ -137,7 +137,7 @@ class OwnText:
         is_own = any(
             re.search(rf"(?<!\w){re.escape(piece.text)}(?!\w)", masked, re.I) for masked in self.words.sentences
         )
-        if piece.kind == Kind.WORD and not role.startswith((*SETTING, "hint")):
+        if (piece.kind == Kind.WORD or piece.text.isalpha()) and not role.startswith((*SETTING, "hint")):
             return NONE if is_own or not self.words.sentences or (self.named and role.startswith("law")) else role
         return role
 
