@@ -20,7 +20,7 @@ from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Refusal, 
 from pdetext_lib.text.reader.pieces import Kind
 from pdetext_lib.text.reader.reactions import read_reaction
 from pdetext_lib.text.reader.reading import Reading
-from pdetext_lib.text.reader.roles import OUTSIDE, SPEED
+from pdetext_lib.text.reader.roles import OUTSIDE, PLAIN, SPEED
 from pdetext_lib.text.reader.states import States
 from pdetext_lib.text.reader.values import Values, has_units
 
@@ -223,7 +223,10 @@ def _water(account: Account, values: Values, found: laws.Coefficients) -> dict[s
     for mention in account.find("material.diffusivity", "material.conductivity", "material.reynolds", "source"):
         outside(account.quoted(mention), "has no place in frictionless shallow water that starts at rest")
     for mention in account.take("material.gravity"):
-        found.claim(account.quoted(mention), gravity=values.number(mention))
+        found.claim(
+            account.quoted(mention),
+            gravity=values.number(mention, PLAIN if re.search(r"\b9\.8\d*$", mention.piece.text) else None),
+        )
     return _row(account, found, "gravity")
 
 

@@ -19,7 +19,7 @@ from pdetext_lib.text.reader.pieces import MAX_TOKENS, Kind, Piece
 from pdetext_lib.text.reader.priors import penalties
 from pdetext_lib.text.reader.reading import Reading
 from pdetext_lib.text.reader.roles import NONE, ROLES, STATEMENTS, VALUES
-from pdetext_lib.text.reader.tagger import Tokens, shipped_tagger
+from pdetext_lib.text.reader.tagger import Tokens, quick_precision, shipped_tagger
 
 PLAUSIBLE = 0.1  # the odds against some tags, above which a rival is tried
 CONFIDENCE = 0.8  # the share of the weight that the accepted reading must hold
@@ -176,4 +176,5 @@ def tagged(text: str, pieces: Sequence[Piece]) -> tuple[Tags, list[Change]]:
 @lru_cache(maxsize=256)  # texts that differ only in their values have the same tokens
 @torch.inference_mode()
 def _scores(tokens: Tokens) -> tuple[Tensor, Tensor]:
-    return shipped_tagger()([tokens])
+    with quick_precision():
+        return shipped_tagger()([tokens])

@@ -21,7 +21,8 @@ SIZES = {"x": "width", "y": "height"}
 def read_domain(account: Account, values: Values) -> Rectangle | None:
     mentions = account.take("domain")
     claims: dict[str, list[tuple[float, Mention]]] = defaultdict(list)
-    for mention in mentions:
+    periods = [mention for mention in mentions if mention.part == "period"]  # "2π-periodic" yields to any other extent
+    for mention in [each for each in mentions if each not in periods] or periods:
         for name, value in _claims(mention, values).items():
             claims[name].append((value, mention))
     if not claims:
@@ -68,7 +69,7 @@ def _claims(mention: Mention, values: Values) -> dict[str, float]:
             mention.piece.name or part, part if part in SIZES else "xy"
         )
         return {f"{axis}{end}": number for axis in axes for end, number in enumerate(numbers)}
-    if part == "both":
+    if part in ("both", "period"):
         return dict.fromkeys(SIZES.values(), numbers[0])
     return {SIZES.get(part, part): numbers[0]}
 

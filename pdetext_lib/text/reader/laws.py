@@ -158,6 +158,10 @@ def _written(mention: Mention, values: Values, equation: str, diffusivity: float
     if terms.keys() - columns.keys() - carried.keys() or (is_flow and terms.keys() & {U, U**2, U**3}):
         outside(mention, OUTSIDE["equation"])
     stated = {name: expansion.value(terms[product] / scale) for product, name in columns.items() if product in terms}
+    if is_flow and any(
+        not re.fullmatch(r"[fFAgS](?:_\w+)?|\(.*", each.name) for each in terms.get(1, zero).free_symbols
+    ):
+        outside(mention, OUTSIDE["equation"])
     stated.setdefault("diffusivity", 0.0)
     if isinstance(stated["diffusivity"], float) and stated["diffusivity"] < 0:
         outside(mention, "has a negative diffusivity")

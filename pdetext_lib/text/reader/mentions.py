@@ -39,7 +39,8 @@ NUMBERED = re.compile(  # a whole number that labels or counts
 CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a word
     "initial": re.compile(
         r"init|start|begin|first|outset|origin|before|from|\bic\b|\bt ?= ?0"
-        r"|[_a-z,] ?0\)? ?=|gauss|else|otherwise|inside|depth",
+        r"|[_a-z,] ?0\)? ?=|gauss|else|otherwise|inside|depth"
+        r"|[<>≤≥]|\\le|within|outside|rest|quar|half|radius",
         re.I,
     ),
     "wall": re.compile(
@@ -226,6 +227,14 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
     cue = CONTEXTS.get(role.partition(".")[0])
     if cue and piece.name and piece.kind == Kind.NUMBER and not cue.search(account.text):
         unclear(mention, "Say what this symbol is")
+    if (
+        role not in VALUES
+        and piece.kind == Kind.NUMBER
+        and re.match(r"\$?[ -]periodic", after)
+        and not value.isalpha()
+        and re.search("pi|π", value)
+    ):
+        return "domain.period"
     if role == "time.end" and is_bare and not TIMELY.search(before + piece.text + after):
         unclear(mention, "Say what this value is")
     if role not in (NONE, *VALUES) and not (re.fullmatch(r"[A-Za-z]+|0|0\.0|[234]", value) or role.endswith("other")):

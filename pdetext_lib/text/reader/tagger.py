@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.numerics.device import fast_dtype
 from pdetext_lib.tensor_files import load_tensors, save_tensors
 from pdetext_lib.text.hub import load_network, load_tokenizer
 from pdetext_lib.text.reader.pieces import Kind, Piece
@@ -146,6 +147,11 @@ class Tagger(nn.Module):
         parts = parts if text.isascii() else text.split("_")
         mended = " ".join(self.speller.mended(part.lower()) for part in parts)
         return _ids(self.language_model, mended or ";") if text else []
+
+
+def quick_precision() -> torch.autocast:
+    """bfloat16 is twice as fast on CPUs that have it, and many times slower on the rest."""
+    return torch.autocast("cpu", enabled=fast_dtype(torch.device("cpu")) == torch.bfloat16)
 
 
 @cache

@@ -10,13 +10,12 @@ import torch
 from torch.nn import functional
 from tqdm.auto import tqdm
 
-from pdetext_lib.numerics.device import fast_dtype
 from pdetext_lib.text.hub import load_tokenizer
 from pdetext_lib.text.reader.examples import Example, write_example
 from pdetext_lib.text.reader.grammar import lexicon, rules
 from pdetext_lib.text.reader.pieces import MAX_TOKENS
 from pdetext_lib.text.reader.roles import ROLES, STATEMENTS
-from pdetext_lib.text.reader.tagger import Tagger, Tokens
+from pdetext_lib.text.reader.tagger import Tagger, Tokens, quick_precision
 
 BATCH_TOKENS = 600
 POOL = 1500  # texts that are written at a time, and sorted by length
@@ -90,8 +89,7 @@ def _batches(lessons: list[Lesson], rng: random.Random) -> list[list[Lesson]]:
 
 def _losses(tagger: Tagger, batch: list[Lesson]) -> torch.Tensor:
     """For each piece of each text."""
-    # bfloat16 is over twice as fast on CPUs that have it, and many times slower on the rest.
-    with torch.autocast("cpu", enabled=fast_dtype(torch.device("cpu")) == torch.bfloat16):
+    with quick_precision():
         role_scores, opening_scores = tagger([lesson.tokens for lesson in batch])
     roles = [role for lesson in batch for role in lesson.example.roles]
     opens = torch.tensor([float(flag) for lesson in batch for flag in lesson.example.opens])
