@@ -39,6 +39,7 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 READER = "reader.safetensors"
 SAMPLES = "samples.safetensors"
+UNREAD = "all of the text (not read)"  # among what is assumed
 NO_LEAD = 1e-6  # of a trajectory; less is rounding
 
 
@@ -329,7 +330,7 @@ class Surrogate:
             reading = self.reader.read(text)
         except PdeTextError:
             named = [name for name in self.scopes if name.partition("_")[0] in text.lower()]
-            return Reading(text, {"equation": [*named, *self.scopes][0]}, assumed={"all of the text (not read)": ""})
+            return Reading(text, {"equation": [*named, *self.scopes][0]}, assumed={UNREAD: ""})
         return self._learned(reading)
 
     def _learned(self, reading: Reading, any_boundary: bool = False) -> Reading:

@@ -72,6 +72,7 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"[₀-₉ₐ-ₜᵧ]+", lambda found: f"_{unicodedata.normalize('NFKC', found[0]).replace('γ', 'y')}"),
             (r"[℃℉\U0001d400-\U0001d7ff]", lambda found: unicodedata.normalize("NFKC", found[0])),
             (r"<sup>(-?\d+)</sup>", r"^\1"),
+            (r"</?(?:[bip]|em|strong|br|div|span|code)/?>", " "),
             (
                 r"\\(?:begin|end)\{\w+\*?\}|\\(?:left|right|[bB]igg?[lr]?)\b\.?|\\displaystyle|\\!|\b(?:np|math)\.(?=\w)",
                 "",

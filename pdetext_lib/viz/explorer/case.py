@@ -9,7 +9,7 @@ import numpy as np
 from pdetext_lib.equations import family_of
 from pdetext_lib.equations.solving import solve
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.surrogate.model import UNREAD, Surrogate
 from pdetext_lib.surrogate.stated import shifted, stated_state, stated_time
 from pdetext_lib.text.reader import Reading
 from pdetext_lib.viz.explorer.choices import DEFAULT, OWN, drawn_state, fractions
@@ -21,7 +21,7 @@ class Case:
     def __init__(self, model: Surrogate, text: str, state_name: str, own: Any, extrapolate: bool) -> None:
         self.model, self.text, self.extrapolate = model, text, extrapolate
         reading = model.reading_of(text) if model.reader else None
-        self.reading = reading if reading and reading.spans else None  # a model of raw text may do without
+        self.reading = reading if reading and UNREAD not in reading.assumed else None
         self.values = model.assume(reading) if reading else {"equation": next(iter(model.scopes))}
         self.system = model.solvable(self.values) if self.reading else None
         equation = self.values["equation"]
