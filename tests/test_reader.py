@@ -380,3 +380,13 @@ def test_a_reader_of_format_1_still_reads_its_sentences(tmp_path):
         {"equation": "dye", "k": 0.3},
     ):
         assert reader.read(own_describe(values, "BC")).values == values
+
+
+def test_a_model_of_format_1_gives_its_reader_the_equations_sentence(tmp_path):
+    ranges = {"a": [0.1, 1, False], "b": [0.1, 1, False]}
+    definition = {"sentence": "It fades at {a} and spins at {b}.", "parameters": ranges, "boundaries": ["periodic"]}
+    family = Entry.from_json(definition, "top")
+    stored = {"format": 1, "schema": schema_to_json({"top": Entry(family.parameters, family.boundaries)})}
+    safetensors.torch.save_file({}, tmp_path / "own", {"reader": json.dumps(stored)})
+    values = {"equation": "top", "boundary": "periodic", "a": 0.7, "b": 0.2}
+    assert Reader.load(tmp_path / "own", [family]).read(pt.describe(family.problem(values))).values == values
