@@ -181,3 +181,17 @@ def test_fill_refuses_frames_that_no_value_explains(shipped, heat):
 
 def test_every_example_in_the_explorer_predicts(shipped):
     assert all(np.isfinite(shipped.predict(text, time=0.1)).all() for text in examples(shipped))
+
+
+def test_predict_takes_a_problem(shipped):
+    problem = pt.Heat(0.004, pt.Neumann(0), initial="exp(-50*((x - 0.1)**2 + y**2))", time=0.5)
+    assert error(shipped.predict(problem), pt.solve(problem)[-1]) < 0.02
+    with pytest.raises(pt.PdeTextError, match="never learned"):
+        shipped.predict(pt.Heat(0.004, domain=(0, 2)))
+
+
+def test_whole_problems_train_on_their_text_and_are_not_scored_as_the_benchmark(shipped):
+    data = pt.generate("family", "shallow_water", 3, frames=2, grid=64, progress=False)
+    assert pt.train(data, steps=1, batch_size=2, progress=False).settings.encoder == "captions"
+    with pytest.raises(pt.PdeTextError, match="never learned"):
+        pt.evaluate(shipped, data, split="all", extrapolate=True)

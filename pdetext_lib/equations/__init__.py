@@ -8,7 +8,7 @@ from pdetext_lib.equations.heat import HEAT
 from pdetext_lib.equations.navier_stokes import NAVIER_STOKES
 from pdetext_lib.equations.shallow_water import SHALLOW_WATER
 from pdetext_lib.problems.descriptions import describe
-from pdetext_lib.problems.problem import COLUMNS, Problem
+from pdetext_lib.problems.problem import COLUMNS, DEFAULTS, Problem
 from pdetext_lib.problems.terms import OwnTerms
 from pdetext_lib.problems.walls import Row
 
@@ -29,6 +29,14 @@ def problem_in(row: Row, definitions: Definitions | None = None) -> Problem:
     if definitions and name in definitions:
         return Family.from_json(definitions[name], name).problem(row)
     return Problem.from_row({column: value for column, value in row.items() if column in COLUMNS})
+
+
+def is_whole_problem(row: Row) -> bool:
+    """Whether one of the kit's equations has more to it than the benchmark's coefficients and one kind of wall."""
+    if row["equation"] not in DEFAULTS:
+        return False
+    benchmark = BUILT_IN.get(row["equation"], HEAT).parameters
+    return bool(COLUMNS.intersection(row) - {"equation", "boundary", "boundary_value", *benchmark})
 
 
 def describe_values(row: Row, detail: str = "BCQ", definitions: Definitions | None = None) -> str:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import as_path, holds_other_files, locked, write_whole
 from pdetext_lib.labels import Labels, elapsed_times, in_seconds, moment_of, tidied
 from pdetext_lib.numerics.device import default_device
+from pdetext_lib.problems.descriptions import describe
 from pdetext_lib.problems.problem import DEFINED, Problem
 from pdetext_lib.problems.walls import Row
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
@@ -141,19 +142,28 @@ class Surrogate:
         return problem if (scope.x, scope.y) == (x.tolist(), y.tolist()) else None
 
     def predict(
-        self, text: str | Sequence[str], initial: Any = None, time: Any = None, *, extrapolate: bool = False
+        self,
+        text: str | Problem | Sequence[str | Problem],
+        initial: Any = None,
+        time: Any = None,
+        *,
+        extrapolate: bool = False,
     ) -> xr.DataArray:
         """The field (x, y[, channel]) a physical `time` after `initial`; by default, a whole trajectory later.
 
         A list of texts adds a leading `text` axis, and a list of times a `time` axis. `initial` is an array or a
         function of (x, y). It and `time` override the text's; if neither gives one, it is `solve`'s default.
-        `attrs` holds the values used and those assumed.
+        A `Problem` stands for its description. `attrs` holds the values used and those assumed.
         """
         several = isinstance(text, list | tuple | np.ndarray | pd.Series)
-        texts = list(text) if several else [text]
+        given: list[Any] = list(text) if several else [text]  # type: ignore[arg-type]
+        texts = [describe(one) if isinstance(one, Problem) else one for one in given]
         if not texts:
             raise PdeTextError("The list of texts is empty.")
-        features, used, assumed, readings = self.understand(texts, extrapolate)  # type: ignore[arg-type]
+        features, used, assumed, readings = self.understand(texts, extrapolate)
+        for index, one in enumerate(given):
+            if isinstance(one, Problem):  # even a model without a reader knows this much of it
+                readings[index] = replace(readings[index], domain=one.domain, initial=one.initial, time=one.time)
         equations = [values["equation"] for values in used]
         scopes = [self.scopes[equation] for equation in equations]
         times = elapsed_times(stated_time(readings, scopes) if time is None else time)

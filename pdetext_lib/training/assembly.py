@@ -10,7 +10,7 @@ import torch
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.digests import code_digest
-from pdetext_lib.equations import BUILT_IN, describe_values
+from pdetext_lib.equations import BUILT_IN, describe_values, is_whole_problem
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.backbone import Layout
@@ -43,7 +43,10 @@ def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Su
     )
     check_texts(corpus.texts)
     built_in = is_built_in(data)
-    reader = _reader(data, corpus, settings, built_in) if requested == "numeric" else None
+    whole = any(map(is_whole_problem, corpus.rows))  # their walls and formulas fit in no vector of values
+    if whole and requested == "parameters":
+        raise PdeTextError("encoder='parameters' would drop these problems' walls and formulas. Use 'captions'.")
+    reader = _reader(data, corpus, settings, built_in) if requested == "numeric" and not whole else None
     if requested == "numeric" and reader is None:
         settings = replace(settings, encoder="captions")
     with torch.random.fork_rng(devices=[]):
@@ -99,6 +102,8 @@ def code_digests(settings: RunConfig) -> dict[str, str]:
 def is_built_in(data: Dataset) -> bool:
     """Whether the data are the kit's own equations in the kit's own words."""
     if data.describe_row is None or not set(data.parameters["equation"]) <= set(BUILT_IN):
+        return False
+    if any(map(is_whole_problem, data.rows)):
         return False
     try:
         firsts = data.parameters.drop_duplicates("equation").index

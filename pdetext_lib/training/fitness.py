@@ -3,6 +3,7 @@
 import numpy as np
 
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.equations import is_whole_problem
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import differences
 from pdetext_lib.labels import check_points
@@ -31,6 +32,8 @@ def check_ranges(model: Surrogate, data: Dataset, equation: str, samples: np.nda
         raise PdeTextError(
             f"The model never learned {equation}, only: {', '.join(model.scopes)}. Use data.select(equations=...)."
         )
+    if model.config.built_in and any(is_whole_problem(data.rows[sample]) for sample in samples):
+        raise PdeTextError(f"{data.name} has rectangles, walls or terms that the model never learned.")
     check_same_problem(model, data, equation)
     scope = model.scopes[equation]
     new = [sample for sample in samples if not (model.samples and model.samples.is_familiar(data, sample))]
