@@ -10,10 +10,10 @@ import pytest
 import pdetext_lib as pt
 
 FIXTURES = Path(__file__).parent / "fixtures"
-RELEASED_FORMATS = [1]
+FORMATS = [1, 2]
 
 
-@pytest.mark.parametrize("version", RELEASED_FORMATS)
+@pytest.mark.parametrize("version", FORMATS)
 def test_a_stored_dataset_opens_whole(version):
     data = pt.load_data(FIXTURES / f"data-{version}")
     assert data.fields.shape == (3, 3, 8, 8) and "diffusivity is" in data.descriptions()[0]
@@ -21,7 +21,7 @@ def test_a_stored_dataset_opens_whole(version):
     np.testing.assert_allclose(data.fields[0], pt.solve(system, times=[0, 0.5, 1], resolution=8), atol=1e-3)
 
 
-@pytest.mark.parametrize("version", RELEASED_FORMATS)
+@pytest.mark.parametrize("version", FORMATS)
 @pytest.mark.parametrize("kind", ["modulated", "paper"])
 def test_a_stored_model_predicts_what_it_did(kind, version):
     folder = FIXTURES / f"{kind}-{version}"

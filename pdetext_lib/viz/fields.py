@@ -10,6 +10,8 @@ import xarray as xr
 
 from pdetext_lib.errors import PdeTextError, check_count
 from pdetext_lib.labels import Labels, in_seconds, is_date, moment_of, real_array, tidied
+from pdetext_lib.problems.problem import BOUNDS
+from pdetext_lib.problems.walls import WALL_COLUMNS
 from pdetext_lib.viz.panels import Panel, error_title, limits_of, panel_figure
 from pdetext_lib.viz.style import escape, graph_objects, wrapped
 
@@ -20,6 +22,8 @@ FRAMES = 26
 MAX_PANELS = 24
 COLUMNS = 3
 SAME_TIME = 1e-5  # relative
+# A title leaves these out: the picture shows them, or they would crowd it.
+UNTITLED = {*WALL_COLUMNS, *BOUNDS, "initial", "duration", "error"} - {"boundary", "boundary_value"}
 MAX_CHANNELS = 4  # a plain 3D array whose last axis is this short is (x, y, channel)
 Rows = Sequence[Sequence[Panel | None]]
 
@@ -210,7 +214,7 @@ def _described(field: xr.DataArray) -> str:
     """The values behind a solution or a prediction, which it carries as `attrs`."""
     values = dict(field.attrs) if "equation" in field.attrs else {}
     assumed = str(values.pop("assumed", "")).split(", ")
-    words = {name: phrase(name, value) for name, value in values.items()}
+    words = {name: phrase(name, value) for name, value in values.items() if name not in UNTITLED}
     stated = [text for name, text in words.items() if name not in assumed]
     if "time" in field.coords and "time" not in field.dims:
         stated.append(f"t = {_time_label(field.time.values[()])}")
