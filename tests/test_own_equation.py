@@ -1,6 +1,7 @@
 import numpy as np
 import pde
 import pytest
+import torch
 
 import pdetext_lib as pt
 from pdetext_lib.problems.problem import DEFINED
@@ -183,3 +184,9 @@ def test_a_file_that_the_equation_reads_is_part_of_it(tmp_path):
     np.save(tmp_path / "k.npy", 2.0)
     with pytest.raises(pt.PdeTextError, match="changed"):
         pt.generate("varied", own, 1, path=tmp_path / "store", **SMALL)
+
+
+def test_a_fine_grid_leaves_torch_s_threads_alone():
+    threads = torch.get_num_threads()
+    pt.solve(spreading()(k=0.05), times=1e-5, grid=256)
+    assert torch.get_num_threads() == threads

@@ -164,6 +164,11 @@ def _grid_class() -> type:
         These operators fill the ghost cells in Python instead, and share one compiled stencil.
         """
 
+        def make_operator_no_bc(self, *arguments: Any, **options: Any) -> Any:
+            # numba shares OpenMP with torch, and would set its thread count to all the cores for good.
+            with pde.config({"backend.numba.multithreading": "never"}):
+                return super().make_operator_no_bc(*arguments, **options)
+
         def make_operator(self, operator: str, bc: Any, **options: Any) -> Callable[..., np.ndarray]:
             about = pde.backends.get_backend("numba").get_operator_info(self, operator)
             stencil = self.make_operator_no_bc(about, backend="numba")
