@@ -17,6 +17,7 @@ from pdetext_lib.text.reader.extent import read_domain, read_time
 from pdetext_lib.text.reader.flows import read_flow
 from pdetext_lib.text.reader.material import read_material
 from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Refusal, contradiction, missing, outside, unclear
+from pdetext_lib.text.reader.oversights import AT_REST, check_losses, gaps_in
 from pdetext_lib.text.reader.pieces import Kind
 from pdetext_lib.text.reader.reactions import read_reaction
 from pdetext_lib.text.reader.reading import Reading
@@ -86,6 +87,8 @@ def assemble(account: Account) -> Reading:
         initial = states.read("initial")
     except Missing as gap:
         initial, gaps["initial"] = None, str(gap)
+    if initial is None and equation == "navier_stokes" and account.words(AT_REST):
+        initial = 0.0
     if equation == "shallow_water":
         row = _water(account, values, found)
     elif equation == "navier_stokes":
@@ -120,6 +123,10 @@ def assemble(account: Account) -> Reading:
             f"Outside the family: {account.quoted(cause[0]) if cause else 'the text'}. {error}", *cause
         ) from error
     _check_solvable(account, problem)
+    check_losses(account, problem)
+    if stated_domain or not sketch:
+        parts = {"initial": initial if time != STEADY else 0, "time": time, "boundary": walls}
+        gaps = gaps_in(account, unstated + [name for name, part in parts.items() if part is None]) | gaps
     if walls is None and equation == "scalar":
         unstated += ["boundary", "boundary_value"]
     elif "boundary_value" in account.assumed:
@@ -154,6 +161,8 @@ def _check_solvable(account: Account, problem: Problem) -> None:
                 account.quoted(account.find("initial")[-1]),
                 "leaves part of the bed dry, and the depth must be positive",
             )
+    if problem.equation == "navier_stokes" and isinstance(problem.initial, float) and problem.initial:
+        unclear(account.quoted(account.find("initial")[0]), "A periodic flow cannot have one vorticity everywhere")
     source = problem.term(Source)
     is_sealed = all(wall in (Neumann(0), Periodic()) for wall in problem.walls) and not problem.to_row().get("linear")
     if problem.time == STEADY and is_sealed and source and isinstance(source.source, float) and source.source:

@@ -202,7 +202,7 @@ class Boundaries:
                 self.material.diffusivity or missing(mention, "the diffusivity")
             )
         if self.material.conductivity and not self.values.units_of(mention.piece.tree):
-            return self.values.number(mention) / self.material.conductivity
+            return self.values.number(mention, FILM) / self.material.conductivity
         return self.values.number(mention)
 
     def _written(self, side: str, mention: Mention, words: list[Mention]) -> Wall:

@@ -55,7 +55,7 @@ def _claims(mention: Mention, values: Values) -> dict[str, float]:
         return dict.fromkeys(SIZES.values(), 1.0) if part == "unit" else {}
     if kind in RANGES:
         return limits(mention, values)
-    numbers = values.numbers(mention)
+    numbers = values.numbers(mention, LENGTH)
     if len(numbers) == 4:
         return dict(zip(("x0", "x1", "y0", "y1"), numbers, strict=True))
     if part in ("size", "both") and len(numbers) == 1 and not SQUARE.search(values.account.text):

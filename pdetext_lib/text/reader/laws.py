@@ -12,12 +12,17 @@ from pdetext_lib.text.reader.mentions import Account, Mention, Missing, agreed, 
 from pdetext_lib.text.reader.pieces import fields_in
 from pdetext_lib.text.reader.roles import DIFFUSIVITY, OUTSIDE, RATE, SPEED, SUPPLY
 from pdetext_lib.text.reader.trees import calls_in, names_in
-from pdetext_lib.text.reader.values import Values
+from pdetext_lib.text.reader.values import Values, has_units
 
 REACTION = ("linear", "quadratic", "cubic")
 MEASURES = {"diffusivity": DIFFUSIVITY, "source": SUPPLY} | dict.fromkeys(REACTION, RATE)
 MEASURES |= dict.fromkeys(("velocity_x", "velocity_y", "advection_x", "advection_y"), SPEED)
 WATER_SYMBOLS = re.compile(r"(?:h?[uvU]|h|g|I|eta|H|x|y|t)(?:_[xyt])?")
+PHYSICAL = re.compile(  # a text that names no equation and has no units needs one of these
+    r"dif+us|visc|conduc|grav|heat|therm|spread|smooth|reynolds|laplac|poisson|steady|periodic|dirichlet|neumann|insul"
+    r"|boundar|wall|edge|alpha|beta|kappa|\b(?:nu|[Dkg])\b|[ανκβ=]",
+    re.I,
+)
 STRETCH = {"[length]": 2.0, "[time]": 3.0, "[mass]": 5.0}  # other base units, in which a sound equation reads alike
 
 
@@ -62,6 +67,8 @@ def which_equation(account: Account) -> str:
         return equation
     gravity = account.find("material.gravity")
     evidence = account.find("law", "material") or (account.find("time.steady") and account.find("wall"))
+    if not account.find("law") and not has_units(account) and not PHYSICAL.search(account.text):
+        evidence = []
     if not evidence and re.search(r"\b(?:hot|cold|warm|temperature|concentration)\b", account.text, re.I):
         evidence = account.find("wall")
     if not evidence:
@@ -69,7 +76,8 @@ def which_equation(account: Account) -> str:
             "Missing: the text does not seem to describe a physical system. Name its equation, or write it out."
         )
     account.cite("equation", evidence[:1])
-    if account.find("source.amplitude") and not account.find("law"):
+    is_spinning = account.find("source.amplitude") or account.words(r"\bvort(?:icity|ex|ices)\b")
+    if is_spinning and not account.find("law"):
         return "navier_stokes"
     return "shallow_water" if gravity and len(gravity) == len(evidence) else "scalar"
 

@@ -1,9 +1,10 @@
 """The diffusivity, and the material data that turn watts into degrees."""
 
+import re
 from dataclasses import dataclass
 
 from pdetext_lib.text.reader import units
-from pdetext_lib.text.reader.mentions import Account, Mention, agreed, contradiction, missing, outside
+from pdetext_lib.text.reader.mentions import Account, Mention, agreed, contradiction, missing, outside, unclear
 from pdetext_lib.text.reader.roles import OUTSIDE, Measure
 from pdetext_lib.text.reader.values import Values
 
@@ -37,6 +38,14 @@ def read_material(account: Account, values: Values, steady: bool) -> Material:
     values.known |= {name: value for name, value in symbols.items() if value is not None}
     direct = account.find("material.diffusivity")
     source = next(iter(direct + account.find("material.conductivity", "material.reynolds")), None)
+    if diffusivity is not None and not values.units_of(direct[0].piece.tree):
+        name = f"{account.before(direct[0], 30)} {direct[0].piece.name}"
+        is_dynamic = bool(
+            re.search(r"\b(?:dynamic|absolute|shear) visc\D*$", name) or (density and name.endswith(" mu"))
+        )
+        is_kinematic = re.search(r"kinematic|diffus|\bnu\b|ν", name) or direct[0].piece.used
+        if density not in (None, 1) and capacity is None and not (is_dynamic or is_kinematic):
+            unclear(account.quoted(direct[0]), "Say whether this is the dynamic or the kinematic viscosity")
     if diffusivity is not None and is_dynamic:
         diffusivity /= density or missing(direct[0], "the density")
     if capacity is not None and not is_volumetric:

@@ -33,8 +33,8 @@ HARMLESS = re.compile(
     re.I,
 )
 NUMBERED = re.compile(  # a whole number that labels or counts
-    r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|slide|try|of|al\.)"
-    r"\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
+    r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|slide|try|of|al\."
+    r"|trajectory|sample|sim\w*|trial|batch|job|index|item|config\w*)\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
 )
 CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a word
     "initial": re.compile(
@@ -49,6 +49,12 @@ CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a 
         re.I,
     ),
 }
+SENTENCE_END = re.compile(r"[.?!]\s|\n")
+DENIAL = re.compile(r"(?:\b(?:no|not|non|nor|without|absence|neglect\w*|ignor\w+)|n't)[ -](?:\w+ ){0,3}$", re.I)
+UNCOUNTED = re.compile(  # a whole number before one of these counts nothing
+    r" (?:at|on|in|for|to|less|plus|minus|above|below|\w+side|\w+where|throughout|along|across|wide|high|long|tall"
+    r"|deep|degrees?|initially|per|when)\b"
+)
 STILL = re.compile(r"(?:h?[uv](?:_0)?|vel\w*)=0(?:\.0)?")  # water at rest
 WATER_LAW = re.compile(r"(?<![A-Za-z])(?:h ?(?:\\mathbf ?\{?)?[uv]|g ?h)(?![A-Za-z])(?! ?=)")
 TIMELY = re.compile(  # a time without a unit stands near one of these
@@ -149,6 +155,15 @@ class Account:
         start = mention.piece.span[0]
         return self.text[max(0, start - characters) : start]
 
+    def words(self, pattern: str, beside: Mention | None = None) -> Mention | None:
+        """The first words that match and are not denied, in the whole text or in the sentence of a mention."""
+        for found in re.finditer(pattern, self.text, re.I):
+            words = Mention(NONE, Piece(found[0], found.span()))
+            start, end = sorted((found.start(), (beside or words).piece.span[0]))
+            if not SENTENCE_END.search(self.text, start, end) and not DENIAL.search(self.before(words, 40)):
+                return words
+        return None
+
     def quoted(self, mention: Mention, words: int = 3) -> Mention:
         """The mention with the words that lead up to it."""
         lead = re.search(rf"(?:\S*[^\s,.;:] +){{0,{words}}}$", self.before(mention, 60))
@@ -191,7 +206,7 @@ def account_of(text: str, pieces: Sequence[Piece], roles: Sequence[str], opens: 
 
 def _one_topic_a_sentence(text: str, pieces: Sequence[Piece], roles: Sequence[str]) -> list[str]:
     """A shape's place and size go with its value, to the initial state or to the source."""
-    ends = [found.end() for found in re.finditer(r"[.?!]\s|\n", text)]
+    ends = [found.end() for found in SENTENCE_END.finditer(text)]
     settled = list(roles)
     for _, run in groupby(range(len(pieces)), lambda index: bisect(ends, pieces[index].span[0])):
         shapes = {index: roles[index].split(".") for index in run if roles[index].startswith(("initial.", "source."))}
@@ -248,16 +263,17 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
         counts = (
             value.isalpha()
             or not before.strip()
-            or re.match(r"[ -]?[A-Za-z]", after)
+            or (re.match(r"[ -]?[A-Za-z]", after) and not UNCOUNTED.match(after))
             or NUMBERED.search(before + piece.text)
         )
         is_remark = piece.kind == Kind.SYMBOLIC and not any(
             isinstance(node, ast.Constant) for node in ast.walk(piece.tree)
         )
+        clause = re.split(r"[.,;] |\n", before)[-1] + piece.text + re.split(r"[.,;] |\n", after)[0]
         if (
             not (is_count and counts and not re.search(r"\b(?:at|to|is) $", before))
             and not is_remark
-            and not HARMLESS.search(before + piece.text + after)
+            and not HARMLESS.search(clause)
         ):
             unclear(mention, "Say what this value is, or leave it out")
     return role

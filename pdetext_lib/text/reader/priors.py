@@ -14,7 +14,7 @@ from torch import Tensor
 from pdetext_lib.text.reader import units
 from pdetext_lib.text.reader.mentions import SYMBOL, TIMELY, WORD_VALUES
 from pdetext_lib.text.reader.pieces import Kind, Piece
-from pdetext_lib.text.reader.roles import FIELD, NONE, PLAIN, RISE, ROLES, VALUES, Measure
+from pdetext_lib.text.reader.roles import FIELD, NONE, PLAIN, RISE, ROLES, SHAPE_WORDS, VALUES, Measure
 from pdetext_lib.text.reader.tagger import Tagger
 from pdetext_lib.text.reader.trees import units_in
 
@@ -31,7 +31,8 @@ CUES = {
         "material.gravity": r"grav|\bg\b.*(?:water|swe|dam|wave)|(?:water|swe|dam|wave|venant|depth)(?s:.*)\bg\b",
         "material.reynolds": r"\bRe\b|reynolds",
         "material.density": r"dens|rho|ρ",
-        "material.conductivity": r"conductiv|\b[kλ]\b",
+        "material.capacity": r"capac|specific|\bc(?:_?[pv])?(?:\b|_)|rho|ρ",
+        "material.conductivity": r"conductiv|\b[kλ](?:\b|_)",
         "reaction.half_life": r"half",
         "reaction.lifetime": r"life ?time|e-fold|decay time|time constant|τ|tau",
         "reaction.doubling": r"doubl",
@@ -55,6 +56,11 @@ MISFITS = {  # the roles that each kind of value seldom takes
     Kind.PAIR: ("material", "time", "wall", "initial.value"),
     Kind.INTERVAL: ("material", "wall", "initial.value"),
 }
+SUPPLYING = re.compile(  # a source only has a shape in a text with one of these
+    r"sourc|forc|generat|heat(?:e[rd]|ing|s)|emi[ts]|rhs|\b[fSQq]\b|produc|releas|dissip|sink|consum|driv|stir|rate"
+    r"|inject|leak|suppl|laser|add|remov|\bper\b|/",
+    re.I,
+)
 WORD_REACH = 50
 SEALING = re.compile(  # a wall is only ever insulated near one of these
     r"\bno|n't|cannot|zero|\b0|nul|nil|vanish|homog|negl|ignor|\bi[ns]+[uo]*l|adia|imp[e]|seal|clos|reflec|symmetr|lag|tight"
@@ -100,12 +106,14 @@ def penalties(tagger: Tagger, text: str, pieces: Sequence[Piece]) -> Tensor:
         row[list(map(ROLES.index, uncued))] += UNCUED
         rows.append(row)
     table = torch.stack(rows)
+    if not SUPPLYING.search(text):
+        table[:, [ROLES.index(f"source.{word}") for word in SHAPE_WORDS]] += UNCUED
     for role, weight, pattern in _anchors():
         for found in pattern.finditer(text):
             start, end = found.span(found.lastindex or 0)
             for place, piece in enumerate(pieces):
                 suits = role == NONE or (role in VALUES) == (piece.kind != Kind.WORD)
-                if piece.span[0] < end and start < piece.span[1] and suits and piece.text[0] not in "-–":
+                if piece.span[0] < end and start < piece.span[1] and suits and piece.text not in "-–":
                     table[place, ROLES.index(role)] -= weight
     return table
 

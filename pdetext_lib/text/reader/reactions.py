@@ -2,11 +2,11 @@
 
 import math
 
-from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.text.reader.laws import REACTION, Coefficients
 from pdetext_lib.text.reader.mentions import Account, Mention, agreed, missing, outside, unclear
 from pdetext_lib.text.reader.pieces import Kind
 from pdetext_lib.text.reader.roles import OUTSIDE, RATE, Measure
+from pdetext_lib.text.reader.states import SINK
 from pdetext_lib.text.reader.trees import names_in
 from pdetext_lib.text.reader.values import Values
 
@@ -21,7 +21,10 @@ def read_reaction(account: Account, values: Values, found: Coefficients) -> None
     mentions = account.take("reaction")
     named = account.take("law.logistic", "law.allen_cahn", "law.bistable", "law.reaction")
     for mention in account.find("reaction.formula"):
-        found.claim(mention, **_polynomial(mention, values))
+        terms = _polynomial(mention, values)
+        if SINK.search(account.before(mention, 60)) and all(value >= 0 for value in terms.values()):
+            terms = {name: -value for name, value in terms.items()}
+        found.claim(mention, **terms)
     rates = [mention for mention in mentions if mention.part != "formula"]
     if not rates and (not named or found.mentions(*REACTION)):
         return
@@ -66,7 +69,7 @@ def _rate(mention: Mention, values: Values) -> float:
     return linear if isinstance(linear, float) and not any(others) else unclear(mention, "Give one rate")
 
 
-def _polynomial(mention: Mention, values: Values) -> dict[str, Quantity]:
+def _polynomial(mention: Mention, values: Values) -> dict[str, float]:
     from pdetext_lib.text.reader.algebra import Expansion, U  # SymPy is slow to import
 
     unknown = sorted(names_in(mention.piece.tree) - values.definitions.keys() - {"pi", "e", "x", "y", "t"})
@@ -78,7 +81,7 @@ def _polynomial(mention: Mention, values: Values) -> dict[str, Quantity]:
     columns = {U: "linear", U**2: "quadratic", U**3: "cubic", 1: "source"}
     if terms.keys() - columns.keys():
         outside(mention, "is not a polynomial in the field, of the third degree at most")
-    polynomial: dict[str, Quantity] = dict.fromkeys(REACTION, 0.0)
+    polynomial = dict.fromkeys(REACTION, 0.0)
     for product, coefficient in terms.items():
         value = expansion.value(coefficient)
         if value is None:

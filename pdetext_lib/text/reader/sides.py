@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 from dataclasses import dataclass
 from itertools import groupby, pairwise
 
@@ -23,6 +24,7 @@ from pdetext_lib.text.reader.values import Values
 NORMALS = {"left": (-1, 0), "right": (1, 0), "bottom": (0, -1), "top": (0, 1)}
 OPPOSITE = {"left": "right", "right": "left", "bottom": "top", "top": "bottom"}
 PAIRS = {"x": {"left", "right"}, "y": {"bottom", "top"}}
+COUNTED_REST = r"\b(?:(?:other|remaining) (?:two|three|[23])|(?:two|three|both|[23]) (?:others?|remaining))\b"
 KINDS: dict[str, type[Wall]] = {"periodic": Periodic, "solid": Neumann, "insulated": Neumann, "open": Neumann}
 KINDS |= dict.fromkeys(("value", "fixed", "zero", "no_slip", "unchanged"), Dirichlet)
 KINDS |= dict.fromkeys(("gradient", "flux", "neumann"), Neumann) | dict.fromkeys(("film", "ambient", "robin"), Robin)
@@ -87,11 +89,19 @@ class Sides:
                 ] or lacking
             else:
                 targets = free or ([] if sides or parts <= {"fixed", "neumann"} else list(SIDES))
+            self._check_count(statement, len(sides.union(targets)), len(targets))
             for side in targets:
                 said[side] += conditions
             if parts & {"rest", "except", "vague"}:
                 free = []
         return said
+
+    def _check_count(self, statement: list[Mention], *counts: int) -> None:
+        """ "The other two" must be two."""
+        for mention in statement:
+            words = self.account.words(COUNTED_REST, beside=mention) if mention.part == "rest" else None
+            if words and (2 if re.search("two|2|both", words.piece.text, re.I) else 3) not in counts:
+                unclear(words, "The walls that were understood leave another number, so name each wall")
 
     def _lists_vague(self, statement: list[Mention]) -> bool:
         """ "The tip and the bottom" are two walls, and "the root, x = 0," is one."""

@@ -27,7 +27,13 @@ LEVELS = ("value", "height")
 SIZES = ("sigma", "variance", "fwhm", "radius", "diameter", "inner", "side", "width", "tall")
 PLACES = ("centre", "x", "y", "middle", "origin", "left", "right", "bottom", "top", "region", "below", "above")
 SINK = re.compile(
-    r"\b(?:consum\w+|eats?|uptake|takes? up|deplet\w+|remov\w+|withdraw\w+|(?<!heat )sink)\b[^.,;\d]*$", re.I
+    r"\b(?:consum\w+|eats?|uptake|takes? up|deplet\w+|remov\w+|withdraw\w+|(?<!heat )sink)\b"
+    r"(?:[^.,;\d]|, (?=uniform|constant|steady))*$",
+    re.I,
+)
+DIP = (  # a shape with one of these in its sentence must fall below its surroundings somewhere
+    r"\b(?:(?:less|minus) an?|drawdown|dip|depression|deficit|trough|hollow|dent|negative|anticyclon\w+"
+    r"|(?<!counter.)(?<!anti.)clockwise|opposite (?:sign|sense|spin|rotation|strength)|counter.rotating|cold spot)\b"
 )
 CORNERS = ("left", "right", "bottom", "top")
 SHARES = {"half": 1 / 2, "quarter": 1 / 4, "third": 1 / 3}
@@ -73,7 +79,13 @@ class States:
             if self.values.field_unit in TEMPERATURES or self.equation == "shallow_water":
                 missing(self.account.quoted(mentions[0]), "the initial value everywhere else")
             self.account.assumed["background"] = "0"
-        return self.values.evaluated(mentions[0], state)
+        drawn = self.values.evaluated(mentions[0], state)
+        dips = [words for mention in mentions if (words := self.account.words(DIP, beside=mention))]
+        if dips and isinstance(drawn, Formula) and not isinstance(ground, Formula):
+            x, y = self.domain.axes((64, 64), offset=0.4142)
+            if np.min(drawn(x[:, None], y)) >= (ground or 0) - 1e-12:
+                unclear(self.account.quoted(dips[0]), "Give each shape's height with its sign")
+        return drawn
 
     def _shows_ground(self, shapes: list[Shape], state: str) -> bool:
         x, y = self.domain.axes((37, 41), offset=0.4142)

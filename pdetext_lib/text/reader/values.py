@@ -18,6 +18,10 @@ MAX_NODES = 5000  # in a formula, once its symbols are written out
 DECLARATION = re.compile(
     r"\b(?:[xyt]|lengths?|distances?|coordinates|times?|units|positions)\b\W{0,2}(?:[\w,]+ ){0,4}?in (?=\w)", re.I
 )
+STRAY_UNITS = {
+    "meter": re.compile(r"(?<![^\W_])(?:[mckµμun]m|(?:milli|centi|kilo|micro)met(?:er|re)s|inches|feet)(?![a-z])"),
+    "second": re.compile(r"(?:(?<=[(\[])(?:min|h|hr|ms)(?=[)\]])|(?<=[_(\[])(?:minutes|hours|days|years|hrs?|ms)\b)"),
+}
 SAME_AS: dict[str, Callable[[ast.expr], ast.expr]] = {  # functions that a formula writes through others
     "sech": lambda value: ast.BinOp(ast.Constant(1), ast.Div(), call("cosh", value)),
     "heaviside": lambda value: SAME_AS["indicator"](ast.Compare(value, [ast.Gt()], [ast.Constant(0)])),
@@ -117,6 +121,10 @@ class Values:
                 for atom in units.atoms(unit, base)
             }
             declared = {atom for unit in self._declared() for atom in units.atoms(unit, base)}
+            if not (own or declared) and (stray := self._stray(base)):
+                unclear(
+                    self.account.quoted(mention), f'Write the unit of "{stray}" after each value that it belongs to'
+                )
             simple = not (measure.length and measure.time) and (own or base == "second")
             if len(declared or used) > 1 or (used - {base} and not declared and not simple):
                 unclear(self.account.quoted(mention), "Other values have units, so give this one its unit too")
@@ -125,6 +133,14 @@ class Values:
                 if not declared:
                     self.account.assumed[f"unit of {'length' if base == 'meter' else 'time'}"] = f"{atom}, in {mention}"
         return scale
+
+    def _stray(self, base: str) -> str:
+        """A unit that stands apart from every value, as in "size (mm): 20"."""
+        for found in STRAY_UNITS[base].finditer(self.account.text):
+            values = [piece.span for piece in self.account.pieces if units_in(piece.tree)]
+            if not any(start <= found.start() < end for start, end in values):
+                return found[0]
+        return ""
 
     def _declared(self) -> list[str]:
         """The units of "with x in km and t in days"."""
