@@ -26,6 +26,7 @@ from pdetext_lib.text.reader.tagger import Tagger, shipped_tagger
 
 WORDINGS = Path(__file__).parent / "wordings"
 FIXTURES = Path(__file__).parent / "fixtures"
+BOX = "Unit square, D = 0.1, t = 1"
 HEAT = "Heat equation, periodic, diffusivity 0.004"
 OWN_SCHEMA = {
     "allen_cahn": Entry(
@@ -159,6 +160,15 @@ def test_a_solved_text_matches_the_exact_solution(tmp_path):
         ("Dye diffuses with D = 0.004. The wind is out of the north at 0.5", {"velocity_x": 0, "velocity_y": -0.5}),
         ("Navier-Stokes, viscosity 1e-5, forced by 0.1 sin(4y)", {"forcing": "0.1 * sin(4 * y)"}),
         ("Dye is carried by a steady wind of (0.5, 0.2)", {"equation": "transport", "velocity_y": 0.2}),
+        ("Burgers, viscosity 0.005, purely vertical advection of -0.3", {"advection_x": 0, "advection_y": -0.3}),
+        ("Navier-Stokes. Viscosity and forcing are 2e-6 and 0.03", {"viscosity": 2e-6, "forcing_amplitude": 0.03}),
+        ("Navier-Stokes, density 4, dynamic viscosity 0.02", {"viscosity": 0.005}),
+        ("Navier-Stokes, viscosity 0.1, 2π-periodic", {"x1": 2 * math.pi}),
+        (f"{BOX}. Initially 1, no-flux walls. The substance decays at the rate 0.5 u^2.", {"quadratic": -0.5}),
+        (
+            f"{BOX}. The plate is cooled throughout at a uniform rate of 0.5. Initially 10, edges at 10.",
+            {"source": -0.5},
+        ),
         ("Burgers equation, viscosity 0.005", {"advection_x": 1, "advection_y": 1}),
         ("u_t = 0.01Δu − 0.5 u u_x + 0.2 u u_y", {"advection_x": 0.5, "advection_y": -0.2}),
         ("u_t + (u^2/2)_x = 0.01 Δu + r u(1 - u/K), r = 2, K = 4", {"advection_x": 1, "linear": 2, "quadratic": -0.5}),
@@ -200,6 +210,11 @@ def test_the_vorticity_of_a_velocity():
         ("Heat equation, diffusivity 0.004, the walls are no longer insulated", "Missing.*no longer insulated"),
         ("Heat equation, diffusivity 0.004, heat leaks out through the edges", "Missing.*flux"),
         ("Heat equation, diffusivity 0.004, left wall held at 1", "Missing.*right and bottom and top"),
+        ("Please book the hall for Monday at 4 pm.", "does not seem|Not understood"),
+        ("Shallow water with Coriolis force, gravity 1", "Outside.*Coriolis"),
+        (f"{BOX}. Walls at 0. Initially the absolute value of sin(2 pi x).", "absolute value"),
+        (f"{BOX}. Initially 0. The near edge and the left edge are held at 1; the others are insulated.", "near edge"),
+        (f"{BOX}. Initially 0. The left edge is held at 1, and the other two are insulated.", "other two"),
         (f"{HEAT}, seed [??]", "Could not tell|Not understood"),
     ],
     ids=lambda value: ascii(value)[:40],

@@ -17,7 +17,7 @@ from pdetext_lib.text.reader.extent import read_domain, read_time
 from pdetext_lib.text.reader.flows import read_flow
 from pdetext_lib.text.reader.material import read_material
 from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Refusal, contradiction, missing, outside, unclear
-from pdetext_lib.text.reader.oversights import AT_REST, check_losses, gaps_in
+from pdetext_lib.text.reader.oversights import AT_REST, check_losses, check_words, gaps_in
 from pdetext_lib.text.reader.pieces import Kind
 from pdetext_lib.text.reader.reactions import read_reaction
 from pdetext_lib.text.reader.reading import Reading
@@ -43,6 +43,7 @@ EARTH_GRAVITY = 9.81
 
 
 def assemble(account: Account) -> Reading:
+    check_words(account)
     values = Values(account)
     equation = laws.which_equation(account)
     if equation == "navier_stokes":  # where a velocity that varies can only be the initial one

@@ -34,7 +34,7 @@ HARMLESS = re.compile(
 )
 NUMBERED = re.compile(  # a whole number that labels or counts
     r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|slide|try|of|al\."
-    r"|trajectory|sample|sim\w*|trial|batch|job|index|item|config\w*)\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
+    r"|trajectory|sample|sim\w*|trial|episode|batch|job|index|item|config\w*)\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d|(?:from |\()(?:19|20)\d\d$"
 )
 CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a word
     "initial": re.compile(
@@ -50,7 +50,16 @@ CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a 
     ),
 }
 SENTENCE_END = re.compile(r"[.?!]\s|\n")
-DENIAL = re.compile(r"(?:\b(?:no|not|non|nor|without|absence|neglect\w*|ignor\w+)|n't)[ -](?:\w+ ){0,3}$", re.I)
+DENIAL = re.compile(
+    r"(?:\b(?:no|not|non|nor|zero|without|absence|negl\w+|ignor\w+)|n't)[ -](?:(?:\w+ )?\w+, )*(?:\w+ ){0,3}$", re.I
+)
+DISMISSAL = re.compile(
+    r"(?:,? \w+){0,5} (?:negl|ignor|absent|omit)|[\"=: ]+(?:none|null|off|false|0(?!\.\d*[1-9]))", re.I
+)
+RELATIVE = re.compile(  # after a level or a time, these make it a difference or a multiple
+    r" (?:colder|cooler|warmer|hotter|higher|deeper|shallower|(?:more|less|lower) than|(?:time ?)?steps|iterations"
+    r"|(?:above|below) (?:the )?(?:ambient|background|surround|initial)|half-li|periods|turnover|time constants|\w+ times)"
+)
 UNCOUNTED = re.compile(  # a whole number before one of these counts nothing
     r" (?:at|on|in|for|to|less|plus|minus|above|below|\w+side|\w+where|throughout|along|across|wide|high|long|tall"
     r"|deep|degrees?|initially|per|when)\b"
@@ -160,7 +169,8 @@ class Account:
         for found in re.finditer(pattern, self.text, re.I):
             words = Mention(NONE, Piece(found[0], found.span()))
             start, end = sorted((found.start(), (beside or words).piece.span[0]))
-            if not SENTENCE_END.search(self.text, start, end) and not DENIAL.search(self.before(words, 40)):
+            is_denied = DENIAL.search(self.before(words, 60)) or DISMISSAL.match(self.text, found.end())
+            if not SENTENCE_END.search(self.text, start, end) and not is_denied:
                 return words
         return None
 
@@ -250,6 +260,8 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
         and re.search("pi|π", value)
     ):
         return "domain.period"
+    if role in ("time.end", "initial.value", "wall.value") and RELATIVE.match(account.text, piece.span[1]):
+        unclear(mention, "Give the value itself, not a difference or a multiple")
     if role == "time.end" and is_bare and not TIMELY.search(before + piece.text + after):
         unclear(mention, "Say what this value is")
     if role not in (NONE, *VALUES) and not (re.fullmatch(r"[A-Za-z]+|0|0\.0|[234]", value) or role.endswith("other")):

@@ -1,19 +1,42 @@
 """Hold the finished problem against the text's plain words, whatever roles the tagger gave them."""
 
+import re
+from itertools import pairwise
+
 import numpy as np
 
 from pdetext_lib.problems.formulas import Formula
 from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.terms import Reaction, Source
-from pdetext_lib.text.reader.mentions import Account, unclear
+from pdetext_lib.problems.walls import SIDES
+from pdetext_lib.text.reader.mentions import Account, Mention, outside, unclear
+from pdetext_lib.text.reader.pieces import Piece
+from pdetext_lib.text.reader.roles import NONE, OUTSIDE
 
 AT_REST = r"\b(?:quiescent|motionless|(?:at|from) rest|(?:initially|dead|starts?) still|still fluid)\b"
 LOSS = r"\b(?:consum\w+|uptake|deplet\w+|remov\w+|withdraw\w+|(?<!heat )sink|destroy\w+|degrad\w+|mortality)\b"
 DEFAULT_WANTED = r"\b(?:random|usual|default|benchmark|whatever|any initial)\b"
+FOREIGN = (
+    r"\b(?:coriolis|beta.plane|friction|drag|buoyan\w+|surface tension|magnetic|latent heat|chemotax\w+|stochastic"
+    r"|constant harvest\w*)\b"
+)
+OPERATION = (  # words that change a value or the axes, and that nothing here carries out
+    r"\b(?:(?:absolute value|modulus|reciprocal|inverse|logarithm|negative|positive part|cube) of|clipped|truncated at"
+    r"|the square of(?= ?(?:sin|cos|exp|tanh))|(?<=\) )(?:squared|cubed)|normali[sz]ed (?:to|so)|total (?:mass|amount)"
+    r"|(?<!per )unit (?:mass|integral)(?! dens)|y(?:.axis)? (?:point\w+|increas\w+|measured|running) down\w*)\b"
+)
+UNREAD_CONDITION = re.compile(  # between two sides
+    r" (?:edge|wall|side|face|boundary) (?:is|has|[a-z]+s) [a-z ]+,? (?:and|while|but) (?:the )?"
+)
+LISTED_WALL = re.compile(  # one of several walls that share a condition
+    r"\bthe [a-z]+ (?:edge|wall|face|side)(?= and (?:the \w+ )?(?:edge|wall|face|side))"
+    r"|(?:(?<=edge and )|(?<=wall and )|(?<=face and )|(?<=side and ))the [a-z]+ (?:edge|wall|face|side)\b(?= are)",
+    re.I,
+)
 SPOKEN_OF = {  # words that speak of a part, which may then not be assumed
     "initial": r"\b(?:initial\w*|start\w*|begin\w*|at first|at t ?= ?0(?![.\d]))",
     "boundary": r"\b(?:walls?|edges?|boundar\w+|borders?|rim|sides|faces|bcs?)\b",
-    "time": r"\b(?:steady.state|equilibrium|eventually|in the long run|after|until|later)\b",
+    "time": r"\b(?:steady.state|equilibrium|eventually|in the long run|after|until|later|steps)\b",
     "forcing_amplitude": r"\b(?:forced|forcing|driven|stirr\w+)\b",
 }
 
@@ -27,6 +50,22 @@ def gaps_in(account: Account, assumed: list[str]) -> dict[str, str]:
         for part in assumed
         if part in SPOKEN_OF and (words := account.words(SPOKEN_OF[part]))
     }
+
+
+def check_words(account: Account) -> None:
+    """Refuse a term that the family lacks, an operation in words, and a wall or condition that was passed over."""
+    if words := account.words(FOREIGN):
+        outside(account.quoted(words), OUTSIDE["equation"])
+    if words := account.words(OPERATION):
+        unclear(words, "Write it as a formula, with x to the right and y upward")
+    for first, second in pairwise(account.find("side", "wall")):
+        between = account.text[first.piece.span[1] : second.piece.span[0]]
+        if first.part in SIDES and second.topic == "side" and UNREAD_CONDITION.fullmatch(between):
+            unclear(account.quoted(second, 8), "Say which condition holds on each wall")
+    starts = [mention.piece.span[0] for mention in account.find("side")]
+    for found in LISTED_WALL.finditer(account.text):
+        if starts and not any(found.start() <= start < found.end() for start in starts):
+            unclear(Mention(NONE, Piece(found[0], found.span())), "Say which side that is: left, right, bottom or top")
 
 
 def check_losses(account: Account, problem: Problem) -> None:

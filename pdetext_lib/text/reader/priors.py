@@ -37,7 +37,7 @@ CUES = {
         "reaction.lifetime": r"life ?time|e-fold|decay time|time constant|τ|tau",
         "reaction.doubling": r"doubl",
         "reaction.threshold": r"threshold|allee",
-        "reaction.capacity": r"capacity|\bK\b",
+        "reaction.capacity": r"capacity|\bK\b|\bmax|saturat",
         "source.value": r"sourc|forc|generat|heat|emi[ts]|rhs|right.hand|\b[fSQ]\b|produc|releas|dissip|sink|consum"
         r"|driv|stir|rate",
     }.items()

@@ -152,6 +152,9 @@ class Sides:
             if not conditions and len(whole) == 1:
                 missing(next(each for each in statement if each.part == "denied"), "the condition that holds instead")
             if not conditions:
+                following = whole[whole.index(statement) + 1 :][:1]
+                if following and all(each.topic == "wall" for each in following[0]):  # "not insulated: it is at 0"
+                    following[0] += [each for each in statement if each.topic == "side"]
                 whole.remove(statement)
         return whole
 
