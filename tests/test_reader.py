@@ -167,7 +167,7 @@ def test_a_solved_text_matches_the_exact_solution(tmp_path):
         (f"{BOX}. Initially 1, no-flux walls. The substance decays at the rate 0.5 u^2.", {"quadratic": -0.5}),
         (
             f"{BOX}. The plate is cooled throughout at a uniform rate of 0.5. Initially 10, edges at 10.",
-            {"source": -0.5},
+            {"source": "-0.5"},
         ),
         ("Burgers equation, viscosity 0.005", {"advection_x": 1, "advection_y": 1}),
         ("u_t = 0.01Δu − 0.5 u u_x + 0.2 u u_y", {"advection_x": 0.5, "advection_y": -0.2}),

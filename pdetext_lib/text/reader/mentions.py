@@ -34,7 +34,8 @@ HARMLESS = re.compile(
 )
 NUMBERED = re.compile(  # a whole number that labels or counts
     r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|slide|try|of|al\."
-    r"|trajectory|sample|sim\w*|trial|episode|batch|job|index|item|config\w*)\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d|(?:from |\()(?:19|20)\d\d$"
+    r"|trajectory|sample|sim\w*|trial|episode|batch|job|index|item|config\w*)\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
+    r"|(?:from |\()(?:19|20)\d\d$"
 )
 CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a word
     "initial": re.compile(
@@ -58,7 +59,8 @@ DISMISSAL = re.compile(
 )
 RELATIVE = re.compile(  # after a level or a time, these make it a difference or a multiple
     r" (?:colder|cooler|warmer|hotter|higher|deeper|shallower|(?:more|less|lower) than|(?:time ?)?steps|iterations"
-    r"|(?:above|below) (?:the )?(?:ambient|background|surround|initial)|half-li|periods|turnover|time constants|\w+ times)"
+    r"|(?:above|below) (?:the )?(?:ambient|background|surround|initial)"
+    r"|half-li|periods|turnover|time constants|\w+ times)"
 )
 UNCOUNTED = re.compile(  # a whole number before one of these counts nothing
     r" (?:at|on|in|for|to|less|plus|minus|above|below|\w+side|\w+where|throughout|along|across|wide|high|long|tall"

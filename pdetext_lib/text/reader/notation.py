@@ -103,7 +103,8 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"(?<![\w^])([^\W\d_])(?:\((?:t ?= ?)?0\)|\^\{?0\}?)(?= ?[=:])", r"\1_0"),
             (r"\bD ?([^\W\d_]) ?/ ?Dt\b|⌿\{D ?([^\W\d_])\}\{Dt\}", lambda m: f"{m[1] or m[2]}_t + u·∇{m[1] or m[2]}"),
             (
-                r"\b([A-Za-z_]{4,}?)_(um|mm|cm|km|m|s|min|h|hours|days|C|K|[cm]?m2_s)\"? ?[:=] ?(-?[\d.]+(?:e-?\d+)?|\[[-\d., ]+\])",
+                r"\b([A-Za-z_]{4,}?)_(um|mm|cm|km|m|s|min|h|hours|days|C|K|[cm]?m2_s)\"? ?[:=] ?"
+                r"(-?[\d.]+(?:e-?\d+)?|\[[-\d., ]+\])",
                 lambda m: f"{m[1]} = {m[3]} {m[2].replace('_', '/')}",
             ),
             (

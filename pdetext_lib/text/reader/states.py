@@ -28,12 +28,14 @@ SIZES = ("sigma", "variance", "fwhm", "radius", "diameter", "inner", "side", "wi
 PLACES = ("centre", "x", "y", "middle", "origin", "left", "right", "bottom", "top", "region", "below", "above")
 SINK = re.compile(  # the words before a rate that is lost
     r"\b(?:consum\w+|eats?|uptake|takes? up|deplet\w+|remov\w+|withdraw\w+|(?<!heat )sink|cool(?:ed|ing|s)|decays?"
-    r"|los[st]|loses|destroyed|dies)\b(?:(?!sourc|generat|produc|emit|heate|grow| and | but )[^.,;\d]|, (?=uniform|constant))*$",
+    r"|los[st]|loses|destroyed|dies)\b"
+    r"(?:(?!sourc|generat|produc|emit|heate|grow| and | but )[^.,;\d]|, (?=uniform|constant))*$",
     re.I,
 )
 DIP = (  # a shape with one of these in its sentence must fall below its surroundings somewhere
     r"\b(?:(?:less|minus) an?|drawdown|dip|depression|deficit|trough|hollow|dent|negative|anticyclon\w+"
-    r"|(?<!counter.)(?<!anti.)clockwise|opposite (?:sign|sense|spin|rotation|strength)|counter.rotating|cold spot|colder)\b"
+    r"|(?<!counter.)(?<!anti.)clockwise|opposite (?:sign|sense|spin|rotation|strength)"
+    r"|counter.rotating|cold spot|colder)\b"
 )
 CORNERS = ("left", "right", "bottom", "top")
 SHARES = {"half": 1 / 2, "quarter": 1 / 4, "third": 1 / 3}
