@@ -33,6 +33,7 @@ WORLDS = {
 TOPICS = ("coefficient", "domain", "initial", "walls", "time")
 COVERS = {"material": "coefficient", "wall": "walls"}  # a role's topic, as the grammar names it
 VOICES = {"prose": (0.9, 0.0), "mixed": (0.45, 0.0), "notes": (0.08, 0.0), "config": (0.0, 0.9)}  # clauses, fields
+WHOLE_SHARE = 0.35  # of the texts are complete statements from the rule `whole`, which set their own tags
 SMALL_WORDS = re.compile(r"\b(?:[Tt]he|an?|is|are) (?=[a-z])")
 
 
@@ -49,7 +50,8 @@ def write_example(rng: random.Random, words: list[str]) -> Example:
     dice = rng.random()
     if dice < 0.05:
         return labelled(writer.write("@described" if dice < 0.03 else "@unrelated"))
-    return labelled(_roughened(_problem(writer, rng), rng, words))
+    text = writer.write("@whole") if dice < 0.05 + WHOLE_SHARE else _problem(writer, rng)
+    return labelled(_roughened(text, rng, words))
 
 
 def _problem(writer: Writer, rng: random.Random) -> list[Stretch]:
