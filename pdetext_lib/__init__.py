@@ -2,6 +2,7 @@
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.generate import generate
+from pdetext_lib.data.holding_out import hold_out
 from pdetext_lib.data.joining import concat
 from pdetext_lib.data.load import load_data
 from pdetext_lib.equations.burgers import Burgers
@@ -68,6 +69,7 @@ __all__ = [
     "explore",
     "generate",
     "grid",
+    "hold_out",
     "live_loss",
     "load_data",
     "load_model",
