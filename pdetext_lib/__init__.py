@@ -13,6 +13,7 @@ from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.shallow_water import ShallowWater
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
+from pdetext_lib.models.backbone import Backbone, Condition, Layout
 from pdetext_lib.problems.descriptions import DETAILS, describe
 from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.terms import (
@@ -29,7 +30,9 @@ from pdetext_lib.problems.walls import Dirichlet, Neumann, Periodic, Reflecting,
 from pdetext_lib.profiles import notebook_profile
 from pdetext_lib.studies import Study, grid
 from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.surrogate.registry import register
 from pdetext_lib.surrogate.storage import load_model
+from pdetext_lib.text.encoders.encoder import Corpus, Description, Encoder
 from pdetext_lib.text.reader import read
 from pdetext_lib.text.solving import solve
 from pdetext_lib.training.train import train
@@ -40,14 +43,20 @@ from pdetext_lib.viz.fields import plot, plot_comparison
 __all__ = [
     "DETAILS",
     "Advection",
+    "Backbone",
     "Burgers",
+    "Condition",
+    "Corpus",
     "Dataset",
+    "Description",
     "Diffusion",
     "Dirichlet",
+    "Encoder",
     "Equation",
     "Forcing",
     "Gravity",
     "Heat",
+    "Layout",
     "NavierStokes",
     "Neumann",
     "PdeTextError",
@@ -80,6 +89,7 @@ __all__ = [
     "plot_rollout",
     "plot_scores",
     "read",
+    "register",
     "rollout_errors",
     "solve",
     "train",

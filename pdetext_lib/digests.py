@@ -3,6 +3,7 @@
 Bytecode is read, not source: it is what really runs, and a notebook's classes have no source file.
 """
 
+import dis
 import functools
 import hashlib
 import inspect
@@ -18,6 +19,7 @@ import torch
 
 LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 PLAIN = (str, bytes, int, float, complex, type(None), type(...), np.generic, slice, range, PurePath)
+GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__annotate_func__", "__annotations_cache__", "_abc_impl"}
 BOOKKEEPING |= {"__slotnames__"}  # left on a class by copying or pickling an instance
 
@@ -50,8 +52,14 @@ def _tokens(thing: Any, seen: dict[int, Any]) -> Iterator[str | bytes]:
         yield ")"
     elif id(thing) not in seen:
         seen[id(thing)] = thing  # held, so that no later object takes its id
-        yield getattr(thing, "__qualname__", type(thing).__qualname__)
+        yield _name(thing)
         yield from _tokens(_parts(thing), seen)
+
+
+def _name(thing: Any) -> str:
+    if isinstance(thing, type) and not _installed(thing.__module__):
+        return thing.__name__  # a class sent to a Dask worker loses the rest
+    return getattr(thing, "__qualname__", type(thing).__qualname__)
 
 
 def _parts(thing: Any) -> tuple[Any, ...]:
@@ -73,7 +81,8 @@ def _parts(thing: Any) -> tuple[Any, ...]:
         case FunctionType():
             return _function_parts(thing)
         case type() if not _installed(thing.__module__):
-            return thing.__bases__, *(item for item in vars(thing).items() if item[0] not in BOOKKEEPING)
+            names = sorted(vars(thing).keys() - BOOKKEEPING)  # a class sent to a Dask worker loses their order
+            return thing.__bases__, *((name, vars(thing)[name]) for name in names)
         case type() | ModuleType():
             return ()
         case _ if hasattr(thing, "__wrapped__"):  # a cached or compiled function
@@ -86,18 +95,21 @@ def _function_parts(function: FunctionType) -> tuple[Any, ...]:
     closure = tuple(cell.cell_contents for cell in function.__closure__ or () if "empty" not in repr(cell)[-8:])
     if _installed(function.__module__):
         return closure
-    names = list(_names(function.__code__))
-    used = [function.__globals__[name] for name in names if name in function.__globals__]
+    steps = list(_instructions(function.__code__))
+    # `layout.x` has nothing to do with a notebook's own `x`.
+    loaded = dict.fromkeys(step.argval for step in steps if step.opname in GLOBAL_LOADS)
+    names = dict.fromkeys(step.argval for step in steps if step.opname == "LOAD_ATTR")
+    used = [function.__globals__[name] for name in loaded if name in function.__globals__]
     own_modules = [one for one in (*used, *closure) if isinstance(one, ModuleType) and not _installed(one.__name__)]
     used += [vars(module)[name] for module in own_modules for name in names if name in vars(module)]
     return function.__code__, function.__defaults__, function.__kwdefaults__, closure, tuple(used)
 
 
-def _names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from _instructions(constant)
 
 
 def _attributes(thing: Any) -> Any:
@@ -111,5 +123,7 @@ def _attributes(thing: Any) -> Any:
 def _installed(module: str | None) -> bool:
     """Whether a module is another library's. pdetext's own code counts in full, wherever it is installed."""
     package = (module or "__main__").partition(".")[0]
+    if package in ("pdetext_lib", "__main__"):
+        return False
     file = getattr(sys.modules.get(package), "__file__", None) or ""
-    return package != "pdetext_lib" and (package in sys.stdlib_module_names or file.startswith(LIBRARIES))
+    return package in sys.stdlib_module_names or file.startswith(LIBRARIES)

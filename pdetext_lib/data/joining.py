@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.data.sentences import ByEquation, Describer
+from pdetext_lib.data.sentences import ByEquation, Describer, describer_of
 from pdetext_lib.data.splits import reunite_twins
 from pdetext_lib.data.views import JoinedFrames, JoinedSamples, Reordered
 from pdetext_lib.errors import PdeTextError
@@ -192,12 +192,10 @@ def _joint_describer(parts: Sequence[Dataset]) -> Describer | None:
     describers: dict[str, Describer] = {}
     wordings: dict[str, Any] = {}
     for part in parts:
-        if part.describe_row is None:
-            return None
         for equation in part.parameters["equation"].unique():
-            describer = part.describe_row
-            if isinstance(describer, ByEquation):
-                describer = describer.describers[equation]
+            describer = describer_of(part.describe_row, equation)
+            if describer is None:
+                return None
             wording = describer if isinstance(describer, Template) else part.definitions.get(equation)
             if wordings.setdefault(equation, wording) != wording:
                 raise PdeTextError(

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-from pdetext_lib.equations import BUILT_IN, describe_values
+from pdetext_lib.equations import BUILT_IN, Definitions, describe_values
 from pdetext_lib.errors import check_choice
 from pdetext_lib.problems.descriptions import check_detail
+from pdetext_lib.problems.problem import COLUMNS
+from pdetext_lib.templates import Template, column_key
 
 Describer = Callable[[dict[str, Any], str], str]  # (parameters, detail) -> description
 
@@ -29,6 +31,16 @@ def describe_columns(row: dict[str, Any], detail: str) -> str:
 
 
 @dataclass(frozen=True)
+class ProblemSentences:
+    """The kit's sentences, for rows that each hold a problem."""
+
+    definitions: Definitions
+
+    def __call__(self, row: dict[str, Any], detail: str) -> str:
+        return describe_values(row, detail, self.definitions)
+
+
+@dataclass(frozen=True)
 class ByEquation:
     """Each equation of a joined dataset keeps its own sentences."""
 
@@ -36,3 +48,21 @@ class ByEquation:
 
     def __call__(self, row: dict[str, Any], detail: str) -> str:
         return self.describers[check_choice("equation", row["equation"], self.describers)](row, detail)
+
+
+def describer_of(describer: Describer | None, equation: str) -> Describer | None:
+    return describer.describers[equation] if isinstance(describer, ByEquation) else describer
+
+
+def in_kit_words(describer: Describer | None, equation: str) -> bool:
+    """Whether the equation's rows are described as `describe` would their problems."""
+    own = describer_of(describer, equation)
+    return isinstance(own, ProblemSentences) or (own is describe_columns and equation in BUILT_IN)
+
+
+def states(describer: Describer | None, equation: str, column: str) -> bool:
+    """Whether a column of the table may show in the equation's descriptions."""
+    own = describer_of(describer, equation)
+    if isinstance(own, Template):
+        return any(column_key(name) == column_key(column) for name, _ in own.fields)
+    return column in COLUMNS if equation in BUILT_IN and in_kit_words(own, equation) else True

@@ -10,7 +10,6 @@ import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,9 @@ import pandas as pd
 import xarray as xr
 
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.sentences import ProblemSentences
 from pdetext_lib.data.source import AXES, Shape
-from pdetext_lib.equations import describe_values, migrated_definitions
+from pdetext_lib.equations import migrated_definitions
 from pdetext_lib.equations.solving import axes_of
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import Record, migrated, write_whole, writing
@@ -188,7 +188,7 @@ def open_store(path: str | Path) -> Dataset:
         x=x,
         y=y,
         channels=tuple(settings["channels"]),
-        describe_row=partial(describe_values, definitions=settings["definitions"]),
+        describe_row=ProblemSentences(settings["definitions"]),
         definitions=settings["definitions"],
     )
 

@@ -1,5 +1,6 @@
 """What every backbone provides."""
 
+import inspect
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -11,6 +12,8 @@ MIN_MATRIX = 24  # rows and columns from which a weight counts as a hidden matri
 
 @dataclass(frozen=True)
 class Layout:
+    """What a backbone is built for: the grid's cells along `x` and `y`, the fields, the text's vector and the task."""
+
     x: int
     y: int
     channels: int
@@ -33,17 +36,25 @@ class Condition(NamedTuple):
 
 
 class Backbone(nn.Module):
-    """`forward(state, condition)` maps a normalised (batch, x, y, channel) field to a later one, in float32."""
+    """A network from one field to a later one. Write `__init__(layout)` and `forward(state, condition)`.
+
+    `state` is (batch, x, y, layout.channels), standardised, and the result has the same shape. Keywords of `__init__`
+    whose defaults are numbers, text or lists of them can be changed with `train(sizes=...)`.
+    """
 
     optimizer: ClassVar[str] = "adam"
     learning_rate: ClassVar[float] = 2e-3
     loss: ClassVar[str] = "relative_l2"
     text_inputs: ClassVar[tuple[str, ...]] = ()  # name endings of the weights that depend on the encoder's meaning
 
-    @staticmethod
-    def sizes(layout: Layout) -> dict[str, Any]:
+    def __init__(self, layout: Layout | None = None) -> None:
+        super().__init__()
+
+    @classmethod
+    def sizes(cls, layout: Layout) -> dict[str, Any]:
         """The constructor's default keywords, after `layout`."""
-        return {}
+        keywords = list(inspect.signature(cls).parameters.values())[1:]
+        return {keyword.name: keyword.default for keyword in keywords if _is_plain(keyword.default)}
 
     def edge_layers(self) -> list[nn.Module | None]:
         """The layers that embed inputs or emit outputs. Muon leaves these to Adam."""
@@ -53,3 +64,10 @@ class Backbone(nn.Module):
         edges = set(nn.ModuleList(filter(None, self.edge_layers())).parameters())
         matrices = [weight for weight in self.parameters() if weight.ndim == 2 and min(weight.shape) >= MIN_MATRIX]
         return [weight for weight in matrices if weight not in edges]
+
+
+def _is_plain(value: Any) -> bool:
+    """Whether JSON holds it."""
+    if isinstance(value, list | tuple):
+        return all(map(_is_plain, value))
+    return isinstance(value, int | float | str | None)

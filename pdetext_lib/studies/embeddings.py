@@ -15,8 +15,7 @@ from pdetext_lib.problems.descriptions import describe
 from pdetext_lib.studies.cells import Cell
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import rows_of
-from pdetext_lib.text.encoders.encoder import Features, check_texts
-from pdetext_lib.text.encoders.values import Parameters
+from pdetext_lib.text.encoders.encoder import Description, Features, check_texts
 from pdetext_lib.training.assembly import assemble
 from pdetext_lib.training.fitness import check_dataset
 
@@ -37,10 +36,10 @@ class Embeddings:
     def of(self, text: str) -> np.ndarray:
         """The vector of any other text. Only `numeric` has to understand it."""
         check_texts([text])
-        encoder = self.model.network.encoder
-        if isinstance(encoder, Parameters):
-            return _vectors(self.model, self.model.understand([text], extrapolate=True).features)[0]
-        return _vectors(self.model, encoder.prepare([text]))[0]
+        description = Description(text)
+        if self.model.network.encoder.needs_values:
+            description = self.model.interpreter.understood([text], extrapolate=True)[0].text
+        return _vectors(self.model, self.model.features([description]))[0]
 
     def probe(self) -> pd.DataFrame:
         """For each equation, the share of each number's variance (`r2`) that ridge regression reads from the vectors.

@@ -13,6 +13,7 @@ from pdetext_lib.files import as_path
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.backbone import Layout
 from pdetext_lib.problems.descriptions import check_detail
+from pdetext_lib.surrogate.registry import RESERVED, TABLES, name_of
 from pdetext_lib.surrogate.scope import Scope
 from pdetext_lib.surrogate.tasks import TASKS
 from pdetext_lib.text import hub
@@ -42,6 +43,8 @@ class RunConfig:
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
+        settle("model", name_of("model", self.model))
+        settle("encoder", name_of("encoder", self.encoder))
         if self.model != RETIRED:
             check_choice("model", self.model, [name for name in BACKBONES if name != RETIRED])
         check_choice("encoder", self.encoder, ENCODERS)
@@ -58,6 +61,21 @@ class RunConfig:
         settle("mix", {name: check_number(f"The share of {name}", share, above=0) for name, share in shares})
         settle("augment", bool(self.augment))
         settle("mixed_precision", bool(self.mixed_precision))
+
+    def __getstate__(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Users' own parts travel with their names, so that a Dask worker knows them."""
+        own = {}
+        for role, table in TABLES.items():
+            name = getattr(self, role, None)
+            if name in table and name not in RESERVED[role]:
+                own[role] = table[name]
+        return vars(self), own
+
+    def __setstate__(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        fields, own = state
+        vars(self).update(fields)
+        for role, part in own.items():
+            TABLES[role][fields[role]] = part
 
     @property
     def rate(self) -> float:

@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from pdetext_lib.errors import PdeTextError
 from pdetext_lib.models.backbone import Backbone, Condition
 from pdetext_lib.text.encoders.encoder import Encoder, Features
 
@@ -46,6 +47,11 @@ class Network(nn.Module):
         """Masked (NaN) cells enter as the training data's mean, and leave masked."""
         masked = state.isnan()
         output = (backbone or self.backbone)(self.standardised(state).masked_fill(masked, 0), condition)
+        if output.shape != state.shape:
+            raise PdeTextError(
+                f"{type(self.backbone).__name__}.forward must return (batch, x, y, channel) as it is given them, "
+                f"{tuple(state.shape)}, not {tuple(output.shape)}."
+            )
         return self.restored(output).masked_fill(masked, torch.nan)
 
     @torch.no_grad()

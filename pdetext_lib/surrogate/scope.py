@@ -10,6 +10,7 @@ import numpy as np
 from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.problem import BOUNDS, STEADY
 from pdetext_lib.problems.rectangles import Rectangle
 from pdetext_lib.problems.walls import SIDES, Row
 from pdetext_lib.text.reader import Reading
@@ -17,6 +18,8 @@ from pdetext_lib.text.reader import Reading
 MARGIN = 0.15  # of a range, on its own scale, beyond which a value is well outside it
 MAX_TRAJECTORIES = 100  # the furthest that even extrapolation goes
 HINTS = {"low": 0.15, "moderate": 0.5, "high": 0.85}
+COURSE = ("initial", "duration", STEADY)  # the columns that `predict` takes as arguments
+SETTING = (*COURSE, *BOUNDS)
 SOLVE_INSTEAD = "pt.solve(text) solves the problem without a model."
 REMEDY = "Pass extrapolate=True to try it anyway."
 
@@ -79,6 +82,13 @@ class Scope:
     x: list[float] | None
     y: list[float] | None
     masked: bool = False  # whether any state had masked cells
+    whole: bool = False  # whether its problems have their own rectangles, terms, walls or formulas
+
+    @property
+    def offset(self) -> float:
+        """Of the grid's points in their cells. Navier-Stokes is solved at the corners."""
+        is_flow = "forcing_amplitude" in self.entry.parameters or (self.whole and "viscosity" in self.entry.parameters)
+        return 0.0 if is_flow else 0.5
 
     def to_json(self) -> dict[str, Any]:
         return vars(self) | {"entry": self.entry.to_json()}
@@ -90,6 +100,9 @@ class Scope:
 
     def completed(self, reading: Reading) -> Row:
         """The reading's values, with a typical one for whatever the text leaves open."""
+        if self.whole and reading.outline:
+            row = reading.completed("initial", "time").to_row() | {"equation": reading.values["equation"]}
+            return {name: value for name, value in row.items() if name not in COURSE}
         values = dict(reading.values)
         if self.entry.boundaries and not values.keys() & {"boundary", *SIDES}:
             walls = [kind for kind in self.entry.boundaries if kind != "periodic" or "boundary_value" not in values]
@@ -122,15 +135,14 @@ class Scope:
 
     def shift_to(self, domain: Rectangle | None) -> tuple[float, float]:
         """How far a rectangle of the trained size lies from the trained one."""
-        if domain is None:
+        if domain is None or self.whole:
             return 0.0, 0.0
         shifts = []
         for points, low, size in ((self.x, domain.x0, domain.width), (self.y, domain.y0, domain.height)):
             step = abs(points[1] - points[0]) if points else 0
             if not points or not math.isclose(step * len(points), size, rel_tol=1e-4):
                 raise PdeTextError(f"This model never learned the rectangle {domain.bounds}. {SOLVE_INSTEAD}")
-            on_corners = "forcing_amplitude" in self.entry.parameters
-            shifts.append(round(low + (0 if on_corners else step / 2) - min(points), 9))
+            shifts.append(round(low + self.offset * step - min(points), 9))
         if "forcing_amplitude" in self.entry.parameters and sum(shifts) % domain.width:  # the forcing would move
             raise PdeTextError(f"This model never learned the rectangle {domain.bounds}. {SOLVE_INSTEAD}")
         return shifts[0], shifts[1]

@@ -28,7 +28,7 @@ SHIPPED = Path(__file__).parents[1] / "shipped"
 def load_model(path: str | Path | None = None, *, device: str | None = None, check_code: bool = True) -> Surrogate:
     """The model in a run's folder; without a path, the one that ships with the package.
 
-    One whose backbone or encoder is your own class, edited since, is refused unless `check_code` is False.
+    Your own backbone or encoder must be known to `register`. If it was edited since, pass `check_code=False`.
     """
     folder = SHIPPED if path is None else as_path(path)
     config = stored_config(folder)
@@ -56,9 +56,20 @@ def stored_config(folder: Path) -> ModelConfig | None:
         stored = json.loads((folder / CONFIG).read_bytes())
         if "pdetext_format" not in stored:
             return None
-        return ModelConfig.from_json(migrated(folder, stored, MIGRATIONS))
+        stored = migrated(folder, stored, MIGRATIONS)
+        _check_registered(folder, stored["settings"])
+        return ModelConfig.from_json(stored)
     except (ValueError, KeyError, TypeError) as error:
         raise PdeTextError(f"{folder / CONFIG} is damaged: {error!r}") from error
+
+
+def _check_registered(folder: Path, settings: dict[str, Any]) -> None:
+    for part, name, known in (("backbone", settings["model"], BACKBONES), ("encoder", settings["encoder"], ENCODERS)):
+        if name not in known:
+            raise PdeTextError(
+                f"{folder} needs the {part} {name!r}, and a stored model holds no code. Define that class, and name "
+                f"it with pt.register(TheClass, {name!r})."
+            )
 
 
 def _check_code(folder: Path, config: ModelConfig) -> None:

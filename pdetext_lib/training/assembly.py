@@ -1,16 +1,19 @@
 """An untrained model that fits the data, or a trained one adapted to it."""
 
 import copy
+import json
 import math
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.sentences import in_kit_words
 from pdetext_lib.digests import code_digest
-from pdetext_lib.equations import BUILT_IN, describe_values, is_whole_problem
+from pdetext_lib.equations import BUILT_IN, is_whole_problem
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.backbone import Layout
@@ -21,42 +24,43 @@ from pdetext_lib.surrogate.provenance import classes_of, data_digests, own_code
 from pdetext_lib.tensor_files import checksum
 from pdetext_lib.text import hub
 from pdetext_lib.text.encoders import ENCODERS
-from pdetext_lib.text.encoders.encoder import Corpus, check_texts
-from pdetext_lib.text.encoders.values import Parameters
+from pdetext_lib.text.encoders.encoder import Corpus, Description, Encoder, check_texts
 from pdetext_lib.text.reader import Reader, shipped_reader, train_reader
 from pdetext_lib.training.losses import pair_losses, size_for
 from pdetext_lib.training.survey import survey
 
 SIMILAR = 10  # data within this factor of a parent's in scale, and this many of its scales in offset, keep its units
-FURTHEST = 2  # from the middle of a parent's range, in its widths, that its encoding of a value still serves
 
 
 def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Surrogate:
     samples = data.split("train")
     scopes, offset, scale = survey(data, samples)
     requested = settings.encoder
-    texts = data.descriptions(settings.detail) if ENCODERS[requested].needs_text else None
-    corpus = Corpus(
-        [texts[sample] for sample in samples] if texts else [],
-        [data.rows[sample] for sample in samples],
-        {equation: scope.entry for equation, scope in scopes.items()},
-    )
-    check_texts(corpus.texts)
+    kind = ENCODERS[requested]
+    texts = data.descriptions(settings.detail) if kind.needs_text else [""] * len(data)
+    rows = [data.rows[sample] for sample in samples]
+    described = []
+    for sample, row in zip(samples, rows, strict=True):
+        described.append(Description(texts[sample], row if kind.needs_values else None, data.definitions))
+    corpus = Corpus(described, rows, {equation: scope.entry for equation, scope in scopes.items()})
+    if kind.needs_text:
+        check_texts(corpus.texts)
     built_in = is_built_in(data)
-    whole = any(map(is_whole_problem, corpus.rows))  # their walls and formulas fit in no vector of values
-    if whole and requested == "parameters":
-        raise PdeTextError("encoder='parameters' would drop these problems' walls and formulas. Use 'captions'.")
-    reader = _reader(data, corpus, settings, built_in) if requested == "numeric" and not whole else None
+    reader = None
+    if kind.needs_values and any(scope.whole for scope in scopes.values()):
+        reader = shipped_reader()
+    elif kind.needs_values and kind.needs_text:
+        reader = _reader(data, corpus, settings, built_in)
     if requested == "numeric" and reader is None:
         settings = replace(settings, encoder="captions")
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(settings.seed)
-        kept = parent is not None and _encoder_carries_over(parent, settings, corpus)
+        kept = parent is not None and _has_same_encoder(parent, settings) and parent.network.encoder.serves(corpus)
         if parent and kept:
             encoder = copy.deepcopy(parent.network.encoder)
         else:
             encoder = ENCODERS[settings.encoder].fit(corpus, settings.language_model)  # type: ignore[arg-type]
-        layout = Layout(*data.source.shape[2:], encoder.width, settings.task)
+        layout = Layout(*data.source.shape[2:], _width(encoder, corpus.texts[:2]), settings.task)
         sizes = dict(parent.config.sizes if parent else BACKBONES[settings.model].sizes(layout))
         for name, size in settings.sizes.items():
             sizes[check_choice("size", name, sizes)] = size
@@ -64,6 +68,8 @@ def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Su
             network = Network(encoder, BACKBONES[settings.model](layout, **sizes), layout.channels)
         except (AssertionError, ArithmeticError, IndexError, RuntimeError, TypeError, ValueError) as error:
             raise PdeTextError(f"The sizes {sizes} do not make a {settings.model} model: {error}") from error
+    if not any(weight.requires_grad for weight in network.parameters()):
+        raise PdeTextError(f"The backbone {settings.model!r} has no weights to train.")
     network.offset.copy_(torch.from_numpy(offset))
     network.scale.copy_(torch.from_numpy(scale))
     if parent:
@@ -101,15 +107,30 @@ def code_digests(settings: RunConfig) -> dict[str, str]:
 
 def is_built_in(data: Dataset) -> bool:
     """Whether the data are the kit's own equations in the kit's own words."""
-    if data.describe_row is None or not set(data.parameters["equation"]) <= set(BUILT_IN):
-        return False
-    if any(map(is_whole_problem, data.rows)):
-        return False
+    for equation in data.parameters["equation"].unique():
+        if equation not in BUILT_IN or not in_kit_words(data.describe_row, equation):
+            return False
+    return not any(map(is_whole_problem, data.rows))
+
+
+@torch.no_grad()
+def _width(encoder: Encoder, texts: list[Description]) -> int:
+    """Of the encoder's vectors. A model is rebuilt from the encoder's `config`, so that is tried too."""
+    name = type(encoder).__name__
     try:
-        firsts = data.parameters.drop_duplicates("equation").index
-        return all(data.describe_row(data.rows[i], "BCQ") == describe_values(data.rows[i]) for i in firsts)
-    except KeyError, PdeTextError:
-        return False
+        json.dumps(encoder.config)
+    except (TypeError, AttributeError) as error:
+        raise PdeTextError(f"{name} must pass super().__init__ a config that JSON can hold: {error}") from error
+    features = encoder.prepare(texts)
+    if not isinstance(features, dict) or not all(
+        isinstance(values, Tensor) and values.shape[:1] == (len(texts),) for values in features.values()
+    ):
+        raise PdeTextError(f"{name}.prepare must return a dict of tensors, each with a row for every text.")
+    device = next(iter(encoder.state_dict().values()), torch.empty(0)).device
+    vectors = encoder.eval()({key: values.to(device) for key, values in features.items()})
+    if vectors.ndim != 2 or len(vectors) != len(texts):
+        raise PdeTextError(f"{name}.forward must return (batch, width), not {tuple(vectors.shape)}.")
+    return vectors.shape[1]
 
 
 def _reader(data: Dataset, corpus: Corpus, settings: RunConfig, built_in: bool) -> Reader | None:
@@ -154,28 +175,9 @@ def _span(corpus: Corpus, row: dict[str, Any], name: str) -> float:
     return span.high - span.low if span else 0
 
 
-def _encoder_carries_over(parent: Surrogate, settings: RunConfig, corpus: Corpus) -> bool:
-    encoder = parent.network.encoder
-    if (parent.settings.encoder, parent.settings.language_model) != (settings.encoder, settings.language_model):
-        return False
-    if not isinstance(encoder, Parameters):
-        try:
-            encoder.check(corpus.texts)
-        except PdeTextError:
-            return False
-        return True
-    for name, entry in corpus.schema.items():
-        known = encoder.schema.get(name)
-        if not (
-            known
-            and set(entry.boundaries) <= set(known.boundaries)
-            and entry.parameters.keys() <= known.parameters.keys()
-        ):
-            return False
-        for key, span in entry.parameters.items():
-            if any(abs(encoder.ranges[key].fraction(end) - 0.5) >= FURTHEST for end in (span.low, span.high)):
-                return False
-    return True
+def _has_same_encoder(parent: Surrogate, settings: RunConfig) -> bool:
+    same_class = type(parent.network.encoder) is ENCODERS[settings.encoder]
+    return same_class and parent.settings.language_model == settings.language_model
 
 
 def _inherit(network: Network, parent: Network, same_encoder: bool) -> None:

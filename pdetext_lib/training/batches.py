@@ -11,7 +11,6 @@ from pdetext_lib.equations import BUILT_IN
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import rows_of
 from pdetext_lib.text.encoders.encoder import Features
-from pdetext_lib.text.encoders.values import Parameters
 
 
 class Batch(NamedTuple):
@@ -24,7 +23,7 @@ class Batch(NamedTuple):
 class Pairs:
     def __init__(self, model: Surrogate, data: Dataset, samples: np.ndarray, augment: bool = False) -> None:
         self.model, self.data, self.samples, self.augment = model, data, samples, augment
-        self.features, self.values = model.features_of(data, samples.tolist())
+        self.features, self.texts = model.features_of(data, samples.tolist())
         equations = data.parameters["equation"].iloc[samples]
         self.horizons = equations.map(lambda name: model.scopes[name].horizon).to_numpy(float)
         mix = model.settings.mix
@@ -35,22 +34,22 @@ class Pairs:
 
     def draw(self, key: tuple[int, ...], places: range) -> Batch:
         """The pairs at these places of the batch that `key` names."""
-        chosen, pairs, leads, values = [], [], [], []
+        chosen, pairs, leads, texts = [], [], [], []
         for place in places:
             rng = np.random.default_rng([*key, place])
             index = min(int(np.searchsorted(self.thresholds, rng.random())), len(self.samples) - 1)
-            sample, row = self.samples[index], self.values[index]
+            sample, text = self.samples[index], self.texts[index]
             frames = self.model.task.pair(self.data.source.shape[1] - 1, rng.random(), rng)
             pair = self.data.frames(sample, frames)
             if self.augment:
+                row = self.data.rows[sample]
                 row, pair = BUILT_IN[row["equation"]].symmetric(row, pair, rng)
+                text = self.model.interpreter.described(text, row)
             chosen.append(index)
             pairs.append(pair)
-            values.append(row)
+            texts.append(text)
             leads.append(np.ptp(self.data.times[sample, frames]) / self.horizons[index])
-        encoder = self.model.network.encoder
-        changed = self.augment and isinstance(encoder, Parameters)
-        features = encoder.tabulate(values) if changed else rows_of(self.features, chosen)  # type: ignore[operator]
+        features = self.model.features(texts) if self.augment else rows_of(self.features, chosen)
         before, after = (
             torch.from_numpy(np.stack(pairs, 1, dtype=np.float32)).contiguous().to(self.model.network.device)
         )

@@ -6,7 +6,8 @@ from numbers import Real
 import numpy as np
 
 from pdetext_lib.data.dataset import Dataset
-from pdetext_lib.equations import BUILT_IN, problem_in
+from pdetext_lib.data.sentences import in_kit_words, states
+from pdetext_lib.equations import BUILT_IN, is_whole_problem, problem_in
 from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.solving import axes_of as solver_axes
@@ -41,8 +42,9 @@ def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.nda
             masked = masked or bool(np.isnan(frames).any())
         times = data.times[own]
         x, y = axes_of(data, equation)
+        rows = [data.rows[sample] for sample in own]
         scopes[equation] = Scope(
-            entry=_entry(data, equation, [data.rows[sample] for sample in own]),
+            entry=_entry(data, equation, rows),
             horizon=float((times[:, -1] - times[:, 0]).max()),
             step=float(times[0, -1] - times[0, 0]) / last,
             least=np.fmin.reduce(seen).tolist(),
@@ -50,6 +52,7 @@ def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.nda
             x=x,
             y=y,
             masked=masked,
+            whole=in_kit_words(data.describe_row, equation) and any(map(is_whole_problem, rows)),
         )
     pooled = 0 if data.paired else (0, 1)
     offset = np.ma.stack(means).mean(pooled).filled(0)
@@ -82,19 +85,10 @@ def _entry(data: Dataset, equation: str, rows: list[Row]) -> Family:
     for name in dict.fromkeys(name for row in rows for name in row):
         having = [row for row in rows if name in row]
         numeric = all(isinstance(row[name], Real) and not isinstance(row[name], bool) for row in having)
-        if numeric and _stated(data, having[0], name):
+        if numeric and states(data.describe_row, equation, name):
             ranges[name] = _range([row[name] for row in having], declared.get(name))
     boundaries = {row["boundary"] for row in rows if "boundary" in row}
     return Family(dict(sorted(ranges.items())), tuple(sorted(boundaries, key=lambda kind: (kind != "periodic", kind))))
-
-
-def _stated(data: Dataset, row: Row, name: str) -> bool:
-    """Whether the column shows in the descriptions, where they are made from the table."""
-    describe = data.describe_row
-    try:
-        return describe is None or describe(row, "BCQ") != describe(row | {name: 3 * abs(row[name]) + 1}, "BCQ")
-    except PdeTextError:  # the other value makes no problem, so this one is part of it
-        return True
 
 
 def _range(values: list[float], declared: Range | None) -> Range:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from torch import nn
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError
@@ -16,9 +17,11 @@ from pdetext_lib.numerics.device import default_device, hardware
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
 from pdetext_lib.surrogate.model import WEIGHTS, Surrogate
 from pdetext_lib.surrogate.provenance import FORMAT_1, Samples, format_1_digest, own_code
+from pdetext_lib.surrogate.registry import name_of
 from pdetext_lib.surrogate.storage import load_model, stored_config
 from pdetext_lib.surrogate.tasks import TASKS, AnyTime, FixedFuture
 from pdetext_lib.tensor_files import save_tensors
+from pdetext_lib.text.encoders.encoder import Encoder
 from pdetext_lib.training.assembly import assemble, is_built_in, run_digests
 from pdetext_lib.training.batches import Pairs
 from pdetext_lib.training.calibration import choose_strides
@@ -31,8 +34,8 @@ Watch = Callable[[pd.DataFrame], None]
 
 def train(
     data: Dataset,
-    model: str | None = None,
-    encoder: str | None = None,
+    model: str | type[nn.Module] | None = None,
+    encoder: str | type[Encoder] | None = None,
     task: str | None = None,
     steps: int = 1000,
     seed: int = 0,
@@ -54,6 +57,7 @@ def train(
     """Train on the data's training split, and return the weights that did best on its validation split.
 
     model, encoder, task: by default "modulated", "numeric" and "any_time" ("fixed_future" for the other models).
+        `model` and `encoder` are names, or your own subclasses of `Backbone` and `Encoder`.
     path: a folder for the run. A finished run is reused, and an interrupted one resumes exactly.
     language_model: a Hugging Face name, a local folder, or "minilm", "mpnet", "smollm" or "llama".
     start_from: a model or its folder, to fine-tune; its model, encoder and task become the defaults.
@@ -63,24 +67,25 @@ def train(
     watch: called with the history after each validation, as `live_loss()` is.
     """
     check_dataset(data)
+    model_name, encoder_name = name_of("model", model), name_of("encoder", encoder)
     parent = start_from
     if not (parent is None or isinstance(parent, Surrogate)):
         parent = load_model(parent, device=device)
     if parent and list(data.channels) != parent.config.channels and set(data.channels) == set(parent.config.channels):
         data = data.select(channels=parent.config.channels)
-    if model is None:
-        model = parent.settings.model if parent else "modulated"
-    if encoder is None:
-        encoder = parent.config.requested_encoder if parent else "numeric"
+    if model_name is None:
+        model_name = parent.settings.model if parent else "modulated"
+    if encoder_name is None:
+        encoder_name = parent.config.requested_encoder if parent else "numeric"
     if task is None and parent and not data.paired:
         task = parent.settings.task
     if task is None:
-        task = AnyTime.name if model == "modulated" and not data.paired else FixedFuture.name
-    if language_model is None and parent and encoder == parent.config.requested_encoder:
+        task = AnyTime.name if model_name == "modulated" and not data.paired else FixedFuture.name
+    if language_model is None and parent and encoder_name == parent.config.requested_encoder:
         language_model = parent.settings.language_model
     settings = RunConfig(
-        model=model,
-        encoder=encoder,
+        model=model_name,
+        encoder=encoder_name,
         detail=detail,
         task=task,
         seed=seed,

@@ -2,7 +2,7 @@
 
 from pdetext_lib.text.encoders.captions import Captions
 from pdetext_lib.text.encoders.digits import B1999, FP15, P10, P1000
-from pdetext_lib.text.encoders.encoder import Encoder
+from pdetext_lib.text.encoders.encoder import Encoder, NoText
 from pdetext_lib.text.encoders.frozen import Constant, Llm, Sentence, Tokenizer
 from pdetext_lib.text.encoders.lora import Lora
 from pdetext_lib.text.encoders.prototype import Prototype
@@ -10,7 +10,7 @@ from pdetext_lib.text.encoders.values import Numeric, Parameters
 from pdetext_lib.text.encoders.xval import XVal
 
 ENCODERS: dict[str, type[Encoder]] = {
-    "none": Encoder,
+    "none": NoText,
     "constant": Constant,
     "sentence": Sentence,
     "llm": Llm,

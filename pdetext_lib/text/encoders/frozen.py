@@ -65,6 +65,7 @@ class Sentence(Frozen):
 class Constant(Encoder):
     """The control that has all the weights of a model with `sentence`, but is told the same of every sample."""
 
+    needs_text = False
     width = 384  # MiniLM's
 
     def prepare(self, texts: Sequence[str]) -> Features:

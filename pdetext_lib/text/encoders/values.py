@@ -6,15 +6,24 @@ from typing import Any
 
 import torch
 
+from pdetext_lib.equations import is_whole_problem
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.schema import schema_from_json, schema_to_json
+from pdetext_lib.errors import PdeTextError
+from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.walls import Row
 from pdetext_lib.text import hub
-from pdetext_lib.text.encoders.encoder import Corpus, Encoder, Features
+from pdetext_lib.text.encoders.encoder import Corpus, Description, Encoder, Features
+from pdetext_lib.text.encoders.whole_problems import ProblemTable
+
+FURTHEST = 2  # from the middle of a range, in its widths, that the encoding of a value still serves
 
 
 class Parameters(Encoder):
-    """The control that is handed the true values. It has no `prepare`: values go to `tabulate`."""
+    """The control that is handed the true values."""
+
+    needs_text = False
+    needs_values = True
 
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__(config)
@@ -25,13 +34,36 @@ class Parameters(Encoder):
             for name, span in entry.parameters.items():
                 other = self.ranges.get(name, span)
                 self.ranges[name] = Range(min(span.low, other.low), max(span.high, other.high))
-        self.width = len(self._vector({"equation": None}))
+        self.whole = ProblemTable(config["whole"]) if "whole" in config else None
 
     @classmethod
     def fit(cls, corpus: Corpus, language_model: str) -> Encoder:
-        return cls({"schema": schema_to_json(corpus.schema)})
+        config = {"schema": schema_to_json(corpus.schema)}
+        if any(map(is_whole_problem, corpus.rows)):
+            config["whole"] = ProblemTable.fit(map(_problem_of, corpus.texts)).scales
+        return cls(config)
 
-    def tabulate(self, rows: Sequence[Row]) -> Features:
+    def check(self, texts: Sequence[Description]) -> None:
+        if self.whole:
+            for text in texts:
+                self.whole.check(_problem_of(text))
+
+    def serves(self, corpus: Corpus) -> bool:
+        if bool(self.whole) != any(map(is_whole_problem, corpus.rows)):
+            return False
+        for name, entry in corpus.schema.items():
+            known = self.schema.get(name)
+            if not known or set(entry.boundaries) - set(known.boundaries) or entry.parameters.keys() - known.parameters:
+                return False
+            for key, span in entry.parameters.items():
+                if any(abs(self.ranges[key].fraction(end) - 0.5) >= FURTHEST for end in (span.low, span.high)):
+                    return False
+        return super().serves(corpus)
+
+    def prepare(self, texts: Sequence[Description]) -> Features:
+        if self.whole:
+            return {"vector": torch.tensor([self.whole.vector(_problem_of(text)) for text in texts])}
+        rows = [text.values for text in texts]
         features = {"vector": torch.tensor([self._vector(row) for row in rows])}
         if all(entry.boundaries for entry in self.schema.values()):
             features["periodic"] = torch.tensor([float(row.get("boundary") == "periodic") for row in rows])
@@ -56,3 +88,9 @@ class Numeric(Parameters):
 
     default_language_model = hub.MINILM
     needs_text = True
+
+
+def _problem_of(text: Description) -> Problem:
+    if problem := text.problem:
+        return problem
+    raise PdeTextError(f"Whole problems share no vector of values with {text.values['equation']!r}. Use 'captions'.")
