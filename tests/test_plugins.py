@@ -104,11 +104,11 @@ def test_mistakes_in_a_class_name_their_cause(small_heat):
 
 
 def test_whole_problems_give_the_encoder_their_values():
-    data = pt.generate("family", "transport", 6, resolution=8, frames=2, grid=16, progress=False)
+    data = pt.generate("family", "transport", 5, resolution=8, frames=2, grid=32, progress=False)
     read, true = (pt.train(data, stencil(), encoder, **TINY) for encoder in ("numeric", "parameters"))
-    vectors = [model.features_of(data, range(6))[0]["vector"] for model in (read, true)]
+    vectors = [model.features_of(data, range(5))[0]["vector"] for model in (read, true)]
     torch.testing.assert_close(*vectors)
-    assert read.settings.encoder == "numeric" and len(vectors[0].unique(dim=0)) == 6
+    assert read.settings.encoder == "numeric" and len(vectors[0].unique(dim=0)) == 5
     problem = pt.Problem.from_row(data.rows[0])
     predicted = read.predict(data.descriptions()[0])
     np.testing.assert_allclose(predicted, true.predict(problem), atol=1e-6)
