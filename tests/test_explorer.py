@@ -170,7 +170,7 @@ def test_own_data_shows_the_prediction_alone():
     with pytest.raises(pt.PdeTextError, match="initial="):
         pt.explore(model)
     with pytest.raises(pt.PdeTextError, match="shape"):
-        pt.explore(model, initial=fields[0, 0, :5])
+        pt.explore(model, initial=fields[0, 0, :2])
     explorer = pt.explore(model, initial=fields[0, 0])
     explorer.wait()
     np.testing.assert_allclose(np.stack(drawn(explorer)[1], -1), model.predict("", fields[0, 0]), atol=1e-5)
