@@ -37,7 +37,7 @@ def training_step() -> None:
         model.config = replace(model.config, settings=replace(model.settings, steps=steps))
         run = Run(model, pairs, pairs, None, Ranks(None))
         run.validate()
-        ours = seconds(lambda run=run: run.step(pairs.draw((0,), range(BATCH)), 0.5))  # type: ignore[misc]
+        ours = seconds(lambda run=run: run.step(pairs.draw((0,), range(BATCH)), torch.tensor(1e-3)).tolist())  # type: ignore[misc]
         compare(f"A step of the paper's model ({length})", ours, "plain eager loop", eager)
 
 

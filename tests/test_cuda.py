@@ -7,6 +7,7 @@ from pdetext_lib.models.backbone import Layout
 from pdetext_lib.models.fno import Fno
 from pdetext_lib.text import hub
 from pdetext_lib.text.encoders import ENCODERS
+from pdetext_lib.training import loop
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
@@ -36,3 +37,32 @@ def test_fno_matches_the_cpu():
     field = torch.randn(64, 64, 64, 8)
     expected = fno.operator(field)
     torch.testing.assert_close(fno.cuda().operator(field.cuda()).cpu(), expected, atol=1e-2, rtol=0)
+
+
+@pytest.mark.parametrize("model", ["paper", "modulated", "deeponet", "fno"])
+@pytest.mark.filterwarnings("error:A step could not be recorded")
+def test_replayed_steps_match_plain_ones(small_heat, monkeypatch, model):
+    settings = {"steps": 30, "batch_size": 4, "mixed_precision": False, "progress": False}
+    replayed = pt.train(small_heat, model, "parameters", **settings).history
+    monkeypatch.setattr(loop, "REPLAYED_STEPS", 1)
+    plain = pt.train(small_heat, model, "parameters", **settings).history
+    np.testing.assert_allclose(replayed[["train", "validation"]], plain[["train", "validation"]], rtol=0.02)
+
+
+def test_a_replayed_run_resumes(small_heat, tmp_path):
+    def interrupt(history):
+        raise KeyboardInterrupt
+
+    settings = {"steps": 30, "batch_size": 4, "mixed_precision": False, "progress": False}
+    with pytest.raises(KeyboardInterrupt):
+        pt.train(small_heat, "paper", "none", path=tmp_path, watch=interrupt, **settings)
+    resumed = pt.train(small_heat, "paper", "none", path=tmp_path, **settings).history
+    straight = pt.train(small_heat, "paper", "none", **settings).history
+    np.testing.assert_allclose(resumed["validation"], straight["validation"], rtol=0.01)
+
+
+def test_runs_that_share_the_gpu_score_as_they_do_alone(small_heat, tmp_path):
+    cells = pt.grid("heat", encoder=["none", "parameters"], seed=[0, 1], steps=30, batch_size=4)
+    alone = pt.Study(cells, {"heat": small_heat}, tmp_path / "alone").run(progress=False)
+    together = pt.Study(cells, {"heat": small_heat}, tmp_path / "together").run(at_once=4, progress=False)
+    np.testing.assert_allclose(together["value"], alone["value"], rtol=0.03, equal_nan=False)

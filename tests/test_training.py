@@ -83,9 +83,9 @@ def test_two_plus_two_steps_equal_four(small_heat, tmp_path, model, encoder):
 def test_the_best_weights_are_kept_not_the_last(small_heat, monkeypatch):
     step = Run.step
 
-    def spoiled_late(run, batch, progress):
-        loss = step(run, batch, progress)
-        if progress > 0.95:
+    def spoiled_late(run, batch, rate):
+        loss = step(run, batch, rate)
+        if run.state.step == 19:
             run.network.backbone.decode[-1].bias.data += 5
         return loss
 

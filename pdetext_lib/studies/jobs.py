@@ -1,7 +1,6 @@
 """Training and scoring one cell, in whichever process it lands, and the record that this leaves."""
 
 import json
-import threading
 import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,14 +13,13 @@ from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
 from pdetext_lib.files import LOCK, check_settings, write_whole, writing
+from pdetext_lib.numerics.turns import turn
 from pdetext_lib.studies.cells import Cell
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.training.assembly import code_digests
 from pdetext_lib.training.train import train
 
 FINISHED, FAILED, NOT_RUN = "finished", "failed", "not run"
-# torch's random generator belongs to the process, so a worker with several threads still takes its runs in turn.
-ONE_AT_A_TIME = threading.Lock()
 
 
 class OutOfTime(Exception):
@@ -61,7 +59,7 @@ class CellJob:
         """Leaves a record, unless `deadline` (by `time.time`) comes first; then the checkpoint is kept."""
         # Dask may reschedule a run whose first worker is cut off but still training. Wait for that, and reuse it.
         lock = FileLock(self.home / f"{LOCK}-{self.cell.name}")
-        with ONE_AT_A_TIME, writing(self.file), lock:
+        with writing(self.file), lock, turn():
             if time.time() > deadline or self.record()["status"] == FINISHED:
                 return
             try:
@@ -77,7 +75,7 @@ class CellJob:
         self._write(status=FAILED, error=f"{type(error).__name__}: {error}")
 
     def _trained(self, deadline: float) -> Surrogate:
-        def watch(history: pd.DataFrame) -> None:  # called just after each checkpoint
+        def watch(history: pd.DataFrame) -> None:
             if time.time() > deadline and history["step"].iloc[-1] < self.cell.steps:
                 raise OutOfTime
 

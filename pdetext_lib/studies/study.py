@@ -4,6 +4,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, as_completed
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from pdetext_lib.workers import on_cluster, rank_count
 SCORES = ["equation", "measure", "metric", "value", "persistence", "samples"]
 BUDGET = ["train_samples", "weights", "seconds", "hardware"]
 CURVES = ["equation", "step", "value", "persistence"]
+MOST_AT_ONCE = 16
 
 
 class Study:
@@ -67,27 +69,31 @@ class Study:
         cluster: Any = None,
         *,
         minutes: float | None = None,
+        at_once: int = 1,
         progress: bool = True,
         watch: Callable[[Study], None] | None = None,
     ) -> pd.DataFrame:
         """Do, in order, every run that has not finished, and return `results()`.
 
         cluster: a Dask client or a scheduler's address. Its workers must see the same data and `path`.
-        minutes: stop at the first checkpoint after this long.
+        minutes: stop at the first validation after this long.
+        at_once: how many runs share this process's GPU. Small models leave most of one idle.
         watch: called with the study after each run.
         """
         if cluster is None and rank_count() > 1:
             raise PdeTextError("torchrun cannot share a study. Start it with python; cluster= spreads its runs.")
+        if check_count("at_once", at_once) > (MOST_AT_ONCE if cluster is None else 1):
+            raise PdeTextError(f"at_once is limited to {MOST_AT_ONCE}. On a cluster, give the workers threads instead.")
         deadline = math.inf if minutes is None else time.time() + 60 * check_number("minutes", minutes, at_least=0)
         waiting = [job for job in self.jobs.values() if job.record()["status"] != FINISHED]
         with writing(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
         total = len(self.jobs)
         with tqdm(total=total, initial=total - len(waiting), desc="Study", unit="run", disable=not progress) as bar:
-            for _ in _executed(waiting, deadline, cluster):
+            for _ in _executed(waiting, deadline, cluster, at_once):
                 if watch:
                     watch(self)
-                if time.time() > deadline and cluster is None:
+                if time.time() > deadline and cluster is None and at_once == 1:
                     break
                 bar.update()
         if failed := [job for job in waiting if job.record()["status"] == FAILED]:
@@ -129,11 +135,29 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index()
 
 
-def _executed(jobs: list[CellJob], deadline: float, cluster: Any) -> Iterator[None]:
+def _executed(jobs: list[CellJob], deadline: float, cluster: Any, at_once: int) -> Iterator[None]:
     run = partial(CellJob.run, deadline=deadline)
     if cluster is None:
-        yield from map(run, jobs)
+        yield from map(run, jobs) if at_once == 1 else _in_threads(run, jobs, at_once)
         return
     for transferring in (False, True):
         if wave := [job for job in jobs if bool(job.parent) == transferring]:
             yield from on_cluster(run, wave, cluster, lost=CellJob.fail)
+
+
+def _in_threads(run: Callable[[CellJob], None], jobs: list[CellJob], count: int) -> Iterator[None]:
+    futures: dict[Cell, Future[None]] = {}
+
+    def after_its_parent(job: CellJob) -> None:
+        if job.cell.parent in futures:
+            futures[job.cell.parent].result()
+        run(job)
+
+    pool = ThreadPoolExecutor(count)
+    try:
+        for job in jobs:
+            futures[job.cell] = pool.submit(after_its_parent, job)
+        for future in as_completed(futures.values()):
+            yield future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

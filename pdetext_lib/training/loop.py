@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -15,18 +15,24 @@ from tqdm.auto import tqdm
 
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.numerics.device import compiled, fast_dtype
+from pdetext_lib.numerics.replay import stepping
 from pdetext_lib.surrogate.model import WEIGHTS, Surrogate
 from pdetext_lib.surrogate.provenance import is_generated
 from pdetext_lib.tensor_files import load_tensors, save_tensors
-from pdetext_lib.training.batches import Batch, Pairs
+from pdetext_lib.training.batches import Batch, Pairs, Picks
 from pdetext_lib.training.losses import pair_losses, size_for
 from pdetext_lib.training.optimizers import OPTIMIZERS
 from pdetext_lib.training.ranks import Ranks
 
 CHECKPOINT = "checkpoint.safetensors"
 CHECKPOINT_SECONDS = 60
+QUIET_SECONDS = 10  # after a checkpoint, in which a validation brings no other
 VALIDATIONS = 20
 WORTH_COMPILING = 40_000 * 64 * 64  # grid points trained on
+# The kit's own code whose steps are the same kernels every time, so that a GPU can replay them.
+REPLAYABLE = {"FactFormer", "Modulated", "Fno", "DeepOnet"}
+REPLAYABLE |= {"Encoder", "Constant", "Sentence", "Llm", "Tokenizer", "Numeric", "Parameters"}
+REPLAYED_STEPS, REPLAYED_VALUES = 100, 2**24  # the most that are drawn and launched together
 DIVERGED = 1e4  # times the untrained loss
 MAX_GRADIENT = 1.0
 # On data other than the suites, no pair's error is divided by less than this share of the median size, so that a
@@ -75,39 +81,40 @@ class Run:
             self._resume(folder / CHECKPOINT)
 
     def finish(self, progress: bool, watch: Callable[[pd.DataFrame], None] | None) -> None:
-        steps, seed, state = self.settings.steps, self.settings.seed, self.state
-        places = self.ranks.share(self.settings.batch_size)
+        steps, state = self.settings.steps, self.state
         interval = max(1, min(10, steps // 2), steps // VALIDATIONS)
+        most = self._steps_at_once()
         if not state.history:
             self.validate()
-        saved = last = time.monotonic()
+            self._save_best()
+        started = last = time.monotonic()
+        saved = -math.inf
         bar = tqdm(total=steps, initial=state.step, desc="Training", disable=not (progress and self.ranks.first))
-        with bar, ThreadPoolExecutor(1) as ahead:
-            coming = ahead.submit(self.training.draw, (seed, 0, state.step), places)
-            while state.step < steps:
-                batch = coming.result()
-                coming = ahead.submit(self.training.draw, (seed, 0, state.step + 1), places)
-                loss = self.step(batch, (state.step + 0.5) / steps)
+        with bar, stepping(self.step, most, self.network.device) as take:
+            for stretch, picks in self._picked_ahead(_stretches(state.step, steps, interval, most)):
+                rates = torch.tensor([self.optimizer.rate_at((step + 0.5) / steps) for step in stretch])
+                for loss, gradient in take(self.training.gather(picks), rates).tolist():
+                    self._count(loss, gradient)
                 now = time.monotonic()
-                state.losses.append(loss)
-                state.step += 1
                 state.seconds += now - last
                 last = now
                 bar.set_postfix(loss=f"{loss:.3g}", refresh=False)
-                bar.update()
+                bar.update(len(stretch))
                 due = state.step % interval == 0 or state.step == steps
                 if due:
                     self.validate()
-                if due or now - saved > CHECKPOINT_SECONDS:
+                if (due and now - saved > QUIET_SECONDS) or now - max(saved, started) > CHECKPOINT_SECONDS:
                     self._checkpoint()
                     saved = now
                 if due and watch and self.ranks.first:
-                    watch(self.model.history)
+                    self._show(watch)
+        self.network.zero_grad()
         self.network.load_state_dict(self.best)
         self.network.eval()
         self.model.notes = self._notes()
 
-    def step(self, batch: Batch, progress: float) -> float:
+    def step(self, batch: Batch, rate: Tensor) -> Tensor:
+        """The loss and the size of its gradient. Nothing here may wait for the device, or it cannot be replayed."""
         self.network.train().zero_grad()
         with torch.random.fork_rng(devices=[]):  # for encoders that mask at random
             torch.default_generator.manual_seed(hash((self.settings.seed, self.state.step)) % 2**63)
@@ -121,16 +128,8 @@ class Run:
         weights = [weight for weight in self.optimizer.parameters.values() if weight.grad is not None]
         self.ranks.add_up([loss.detach(), *(weight.grad for weight in weights)])  # type: ignore[list-item]
         gradient = torch.nn.utils.clip_grad_norm_(weights, MAX_GRADIENT)
-        value, size = torch.stack([loss.detach(), gradient]).tolist()
-        if not (math.isfinite(size) and value < DIVERGED * max(self.state.history[0].validation, 1)):
-            kept = f" The best weights, from step {self.state.best_step}, are kept in {self.folder}."
-            raise PdeTextError(
-                f"Training diverged at step {self.state.step + 1}: the loss is {value:.3g} and its gradient "
-                f"{size:.3g}.{kept if self.folder else ''} Try a learning_rate below {self.settings.rate:g}, "
-                "in another folder."
-            )
-        self.optimizer.step(progress)
-        return value
+        self.optimizer.step(rate)
+        return torch.stack([loss.detach(), gradient])
 
     @torch.no_grad()
     def validate(self) -> None:
@@ -145,13 +144,58 @@ class Run:
             self.best = {name: value.clone() for name, value in self.network.state_dict().items()}
             self.state.best_step = self.state.step
         self.model.notes = self._notes()
-        if improved and self.folder and self.ranks.first:
-            save_tensors(self.folder / WEIGHTS, self.best, self.model.notes)
+
+    def _steps_at_once(self) -> int:
+        kinds = {type(self.network.backbone), type(self.network.encoder)}
+        known = all(kind.__module__.startswith("pdetext_lib.") and kind.__name__ in REPLAYABLE for kind in kinds)
+        if not known or self.network.device.type != "cuda" or self.ranks.count > 1 or self.backbone:
+            return 1
+        values = 2 * self.settings.batch_size * math.prod(self.model.shape)
+        return max(1, min(REPLAYED_STEPS, REPLAYED_VALUES // values))
+
+    def _picked_ahead(self, stretches: Iterator[range]) -> Iterator[tuple[range, Picks]]:
+        places = self.ranks.share(self.settings.batch_size)
+
+        def pick_next() -> tuple[range, Picks] | None:
+            if stretch := next(stretches, None):
+                return stretch, self.training.pick([(self.settings.seed, 0, step) for step in stretch], places)
+            return None
+
+        with ThreadPoolExecutor(1) as ahead:
+            coming = ahead.submit(pick_next)
+            while picked := coming.result():
+                coming = ahead.submit(pick_next)
+                yield picked
+
+    def _count(self, loss: float, gradient: float) -> None:
+        if not (math.isfinite(gradient) and loss < DIVERGED * max(self.state.history[0].validation, 1)):
+            self._save_best()
+            kept = f" The best weights, from step {self.state.best_step}, are kept in {self.folder}."
+            raise PdeTextError(
+                f"Training diverged at step {self.state.step + 1}: the loss is {loss:.3g} and its gradient "
+                f"{gradient:.3g}.{kept if self.folder else ''} Try a learning_rate below {self.settings.rate:g}, "
+                "in another folder."
+            )
+        self.state.losses.append(loss)
+        self.state.step += 1
+
+    def _show(self, watch: Callable[[pd.DataFrame], None]) -> None:
+        """A `watch` may stop the run by raising, and then no step is lost."""
+        try:
+            watch(self.model.history)
+        except BaseException:
+            self._checkpoint()
+            raise
 
     def _notes(self) -> dict:
         return {"step": self.state.best_step, "history": self.state.history}
 
+    def _save_best(self) -> None:
+        if self.folder and self.ranks.first:
+            save_tensors(self.folder / WEIGHTS, self.best, self._notes())
+
     def _checkpoint(self) -> None:
+        self._save_best()
         if self.folder and self.ranks.first:
             parts = {"weights": self.network.state_dict(), "best": self.best, "optimizer": self.optimizer.state()}
             flat = {f"{part}:{name}": value for part, tensors in parts.items() for name, value in tensors.items()}
@@ -168,3 +212,11 @@ class Run:
         self.best = parts["best"]
         self.network.load_state_dict(parts["weights"])
         self.optimizer.restore(parts["optimizer"])
+
+
+def _stretches(start: int, steps: int, interval: int, most: int) -> Iterator[range]:
+    """The steps that remain, up to `most` at a time. No stretch runs past a multiple of `interval`."""
+    while start < steps:
+        stop = min(start + most, steps, start - start % interval + interval)
+        yield range(start, stop)
+        start = stop

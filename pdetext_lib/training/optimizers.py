@@ -25,7 +25,13 @@ class Adam:
         self.matrices = {name: weight for name, weight in self.parameters.items() if weight in hidden}
         self.momenta = {name: torch.zeros_like(weight) for name, weight in self.matrices.items()}
         rest = [weight for name, weight in self.parameters.items() if name not in self.matrices]
-        self.adam = torch.optim.Adam(rest, betas=BETAS, fused=not any(weight.is_complex() for weight in rest))
+        self.adam = torch.optim.Adam(
+            rest,
+            torch.zeros((), device=network.device),  # a recorded step can follow a tensor, but not a number
+            BETAS,
+            fused=not any(weight.is_complex() for weight in rest),
+            capturable=network.device.type == "cuda",
+        )
 
     def orthogonalised(self, network: Network) -> list[Tensor]:
         return []
@@ -35,8 +41,11 @@ class Adam:
             return FIRST_RATE + (1 - FIRST_RATE) * (1 - math.cos(math.pi * (progress / RISE))) / 2
         return (1 - math.cos(math.pi * ((1 - progress) / (1 - RISE)))) / 2
 
-    def step(self, progress: float) -> None:
-        self.adam.param_groups[0]["lr"] = self.learning_rate * self.schedule(progress)
+    def rate_at(self, progress: float) -> float:
+        return self.learning_rate * self.schedule(progress)
+
+    def step(self, rate: Tensor) -> None:
+        self.adam.param_groups[0]["lr"].copy_(rate)
         self.adam.step()
 
     def state(self) -> dict[str, Tensor]:
@@ -68,16 +77,15 @@ class Muon(Adam):
         return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
 
     @torch.no_grad()
-    def step(self, progress: float) -> None:
-        rate = self.learning_rate * self.schedule(progress)
-        self.adam.param_groups[0]["lr"] = rate / 2
-        self.adam.step()
+    def step(self, rate: Tensor) -> None:
+        super().step(rate / 2)
+        kept = 1 - rate * WEIGHT_DECAY
         for name, weight in self.matrices.items():
             if weight.grad is not None:
                 direction = weight.grad.lerp(self.momenta[name].lerp_(weight.grad, 1 - MOMENTUM), MOMENTUM)
                 update = _orthogonalised(direction.to(self.precision))
-                weight.mul_(1 - rate * WEIGHT_DECAY)
-                weight.add_(update, alpha=-ADAM_RMS * rate * math.sqrt(max(weight.shape)))
+                weight.mul_(kept)
+                weight.addcmul_(update, rate, value=-ADAM_RMS * math.sqrt(max(weight.shape)))
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
