@@ -12,6 +12,7 @@ import numpy as np
 
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.surrogate.config import RunConfig
+from pdetext_lib.surrogate.registry import name_of
 from pdetext_lib.text.encoders import ENCODERS
 
 MAX_CELLS = 100_000
@@ -32,7 +33,7 @@ class Cell(RunConfig):
             raise PdeTextError("data and pretrain are the names of datasets, such as 'heat'.")
         if self.augment or self.mix or not self.mixed_precision:
             raise PdeTextError("A study's tables have no column for augment, mix or mixed_precision. Use train.")
-        kind = ENCODERS[check_choice("encoder", self.encoder, ENCODERS)]
+        kind = ENCODERS[check_choice("encoder", name_of("encoder", self.encoder), ENCODERS)]
         if kind.default_language_model is None:
             object.__setattr__(self, "language_model", None)
         super().__post_init__()

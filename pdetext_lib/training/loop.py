@@ -31,7 +31,7 @@ VALIDATIONS = 20
 WORTH_COMPILING = 40_000 * 64 * 64  # grid points trained on
 # The kit's own code whose steps are the same kernels every time, so that a GPU can replay them.
 REPLAYABLE = {"FactFormer", "Modulated", "Fno", "DeepOnet"}
-REPLAYABLE |= {"Encoder", "Constant", "Sentence", "Llm", "Tokenizer", "Numeric", "Parameters"}
+REPLAYABLE |= {"NoText", "Constant", "Sentence", "Llm", "Tokenizer", "Numeric", "Parameters"}
 REPLAYED_STEPS, REPLAYED_VALUES = 100, 2**24  # the most that are drawn and launched together
 DIVERGED = 1e4  # times the untrained loss
 MAX_GRADIENT = 1.0
