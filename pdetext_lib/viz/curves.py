@@ -22,15 +22,15 @@ def plot_loss(models: Surrogate | Mapping[str, Surrogate]) -> Figure:
     return _losses({name: model.history for name, model in named.items()})
 
 
-def live_loss() -> Callable[[pd.DataFrame], None]:
-    """For `train(watch=live_loss())`: one loss figure, redrawn in place after each validation."""
+def live_loss(name: str = "") -> Callable[[pd.DataFrame], None]:
+    """For `train(watch=live_loss())`: one loss figure, redrawn in place after each validation. `name` labels it."""
     display, handle = require("IPython.display", "notebooks").display, None
 
     def watch(history: pd.DataFrame) -> None:
         nonlocal handle
         # The figure as data alone, which no renderer turns into a copy of plotly.js or a browser tab.
         figure = require("plotly.io.base_renderers", "notebooks").PlotlyRenderer()
-        bundle = figure.to_mimebundle(_losses({"": history}).to_dict())
+        bundle = figure.to_mimebundle(_losses({name: history}).to_dict())
         bundle["text/plain"] = f"Validation loss {history['validation'].iloc[-1]:.3g}"
         if handle:
             handle.update(bundle, raw=True)
@@ -76,7 +76,7 @@ def plot_scores(table: pd.DataFrame) -> Figure:
     return figure.update_yaxes(type="log", dtick=1).update_xaxes(type="category")
 
 
-def by_name(given: Any, kind: type, wanted: str) -> dict[str, Any]:
+def by_name(given: Any, kind: Any, wanted: str) -> dict[str, Any]:
     named = {str(name): one for name, one in given.items()} if isinstance(given, Mapping) else {"": given}
     if not named or not all(isinstance(one, kind) for one in named.values()):
         raise PdeTextError(f"Expected {wanted}, or a dict of them by name, not {given!r:.80}.")

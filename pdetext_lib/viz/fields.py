@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,8 +13,17 @@ from pdetext_lib.errors import PdeTextError, check_count
 from pdetext_lib.labels import Labels, in_seconds, is_date, moment_of, real_array, tidied
 from pdetext_lib.problems.problem import BOUNDS
 from pdetext_lib.problems.walls import WALL_COLUMNS
-from pdetext_lib.viz.panels import Panel, error_title, limits_of, panel_figure
-from pdetext_lib.viz.style import escape, graph_objects, wrapped
+from pdetext_lib.viz.panels import (
+    Panel,
+    Rows,
+    bound_text,
+    heatmap,
+    limits_of,
+    panel_figure,
+    relative_error_text,
+    spread_error_text,
+)
+from pdetext_lib.viz.style import escape, wrapped
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -23,9 +33,11 @@ MAX_PANELS = 24
 COLUMNS = 3
 SAME_TIME = 1e-5  # relative
 # A title leaves these out: the picture shows them, or they would crowd it.
-UNTITLED = {*WALL_COLUMNS, *BOUNDS, "initial", "duration", "error"} - {"boundary", "boundary_value"}
+UNTITLED = {*WALL_COLUMNS, *BOUNDS, "initial", "duration", "steady", "error", "error_bound"} - {
+    "boundary",
+    "boundary_value",
+}
 MAX_CHANNELS = 4  # a plain 3D array whose last axis is this short is (x, y, channel)
-Rows = Sequence[Sequence[Panel | None]]
 
 
 def plot(field: Any, title: str | None = None, *, frames: int = FRAMES) -> Figure:
@@ -68,6 +80,7 @@ def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, f
     fields = {name: labels.align(_labelled(field), "the truth") for name, field in named.items()}
     if "start" in truth.coords and "time" in truth.coords:
         truth = _from_start(truth)
+    initial = truth.isel(time=0) if "time" in truth.indexes and truth.time[0] == 0 else None
     fields = {name: _on_calendar(field, truth) for name, field in fields.items()}
     truth = _at_times_of(truth, next(iter(fields.values())))
     for name, field in fields.items():
@@ -85,26 +98,44 @@ def plot_comparison(truth: Any, predictions: Any, title: str | None = None, *, f
     channels = range(truth.sizes["channel"]) if "channel" in truth.dims else [None]
     _check_panels(len(fields) * len(channels))
     truth = _some_frames(truth, frames).compute()
-    comparisons = []
-    for channel, (name, field) in itertools.product(channels, fields.items()):
-        true = _channel(truth, channel)
-        predicted = true.copy(data=_channel(_some_frames(field, frames), channel).values)
-        limits = limits_of(true.values), limits_of(predicted.values.astype(float) - true.values, signed=True)
-        comparisons.append((name, true, predicted, *limits))
+    fields = {name: _some_frames(field, frames).compute() for name, field in fields.items()}
+    comparisons = [Comparison(truth, fields, initial, channel) for channel in channels]
 
     def rows(frame: int) -> Rows:
-        made = []
-        for index, (name, all_true, all_predicted, span, error_span) in enumerate(comparisons):
-            true, predicted = _frame(all_true, frame), _frame(all_predicted, frame)
-            which = f", {_name(true, ['channel'])}" if len(channels) > 1 else ""
-            left = None if index % len(fields) else _panel(f"Truth{which}", true, span, bar=False)
-            middle = _panel(wrapped(name, 36, lines=3) + which, predicted, span)
-            error = predicted.astype(float) - true
-            right = _panel(error_title(predicted.values, true.values), error, error_span, signed=True)
-            made.append([left, middle, right])
-        return made
+        return [row for comparison in comparisons for row in comparison.rows(frame)]
 
     return _figure(rows, truth, _described(truth) if title is None else title)
+
+
+class Comparison:
+    """One channel of the truth and of each prediction. The fields share one colour range, and the errors another."""
+
+    def __init__(
+        self, truth: xr.DataArray, fields: Mapping[str, xr.DataArray], initial: xr.DataArray | None, channel: int | None
+    ) -> None:
+        self.truth = _channel(truth, channel)
+        self.fields = {name: _channel(field, channel) for name, field in fields.items()}
+        self.initial = None if initial is None else _channel(initial, channel).values
+        self.which = "" if channel is None else f", {_name(self.truth, ['channel'])}"
+        self.limits = limits_of(self.truth.values)
+        errors = [field.values.astype(float) - self.truth.values for field in self.fields.values()]
+        # An error that exceeds the field's own range would only hide the others.
+        largest = min(limits_of(*errors, signed=True)[1], self.limits[1] - self.limits[0])
+        self.error_limits = -largest, largest
+
+    def rows(self, frame: int) -> Rows:
+        true = _panel(f"Truth{self.which}", _frame(self.truth, frame), self.limits)
+        assert true.values is not None
+        made: list[list[Panel | None]] = []
+        for name, field in self.fields.items():
+            values, bound = _frame(field, frame).values.astype(float), _bound(_frame(field, frame))
+            predicted = replace(true, title=wrapped(name, 30, lines=3) + self.which, values=values, note=bound)
+            initial = true.values if self.initial is None else self.initial
+            title = f"Error: {relative_error_text(values, true.values)}"
+            note = bound and spread_error_text(values, true.values, initial)
+            error = Panel(title, values - true.values, true.x, true.y, self.error_limits, signed=True, note=note)
+            made.append([None if made else true, predicted, error])
+        return made
 
 
 def _labelled(field: Any) -> xr.DataArray:
@@ -198,13 +229,20 @@ def _channel(field: xr.DataArray, index: int | None) -> xr.DataArray:
     return field if index is None else field.isel(channel=index)
 
 
-def _panel(title: str, field: xr.DataArray, limits: tuple[float, float], **options: Any) -> Panel:
-    return Panel(title, field.values.astype(float), field["x"].values, field["y"].values, limits, **options)
+def _panel(title: str, field: xr.DataArray, limits: tuple[float, float]) -> Panel:
+    """In a batch of solutions, each may have axes of its own."""
+    x, y = (field.coords.get(f"problem_{axis}", field[axis]).values for axis in "xy")
+    return Panel(title, field.values.astype(float), x, y, limits, note=_bound(field))
+
+
+def _bound(field: xr.DataArray) -> str:
+    bound = field.coords.get("error_bound", field.attrs.get("error_bound"))
+    return bound_text(None if bound is None else float(bound))
 
 
 def _name(field: xr.DataArray, dims: Sequence[Any]) -> str:
     labels = [(dim, field[dim].item()) for dim in dims if dim in field.coords]
-    parts = [wrapped(label if isinstance(label, str) else f"{dim} {label}", 38, lines=4) for dim, label in labels]
+    parts = [wrapped(label if isinstance(label, str) else f"{dim} {label}", 38, lines=5) for dim, label in labels]
     if "text" in dims and "assumed" in field.coords and field.assumed.item():
         parts.append(wrapped(f"(assumed: {field.assumed.item()})", 38))
     return "<br>".join(parts)
@@ -230,20 +268,18 @@ def phrase(name: str, value: Any) -> str:
 
 
 def _figure(rows: Callable[[int], Rows], field: xr.DataArray, title: str) -> Figure:
-    count = field.sizes.get("time", 1)
-    stills = [panel_figure(rows(frame), str(title), footer=84 * ("time" in field.dims)) for frame in range(count)]
-    figure = stills[-1]
-    if "time" in field.dims:
-        frames = [
-            {
-                "name": str(index),
-                "data": [{"type": "heatmap", "z": trace["z"]} for trace in still["data"]],
-                "layout": {"annotations": still["layout"]["annotations"]},
-            }
-            for index, still in enumerate(stills)
-        ]
-        figure = {"data": figure["data"], "layout": figure["layout"] | _controls(field), "frames": frames}
-    return graph_objects().Figure(figure)
+    stills = [rows(frame) for frame in range(field.sizes.get("time", 1))]
+    if "time" not in field.dims:
+        return panel_figure(stills[0], str(title))
+    figure = panel_figure(stills[-1], str(title), footer=76)
+    heading, *captions = figure.layout.to_plotly_json()["annotations"]
+    frames = []
+    for index, still in enumerate(stills):
+        panels = [panel for row in still for panel in row if panel]
+        notes = [caption | {"text": panel.caption} for caption, panel in zip(captions, panels, strict=True)]
+        data = [{"type": "heatmap", "z": heatmap(panel)["z"]} for panel in panels]
+        frames.append({"name": str(index), "data": data, "layout": {"annotations": [heading, *notes]}})
+    return figure.update(frames=frames, layout=_controls(field))
 
 
 def _controls(field: xr.DataArray) -> dict[str, Any]:
@@ -259,8 +295,8 @@ def _controls(field: xr.DataArray) -> dict[str, Any]:
         {"label": "Stop", "method": "animate", "args": [[None], at_once]},
     ]
     below = {"x": 0, "y": 0, "xanchor": "left", "yanchor": "top"}
-    menu = {"type": "buttons", "direction": "left", "buttons": buttons, "showactive": False, "pad": {"l": 8, "t": 12}}
-    slider = {"steps": steps, "active": len(steps) - 1, "pad": {"l": 140, "r": 30}, "ticklen": 3, "minorticklen": 0}
+    menu = {"type": "buttons", "direction": "left", "buttons": buttons, "showactive": False, "pad": {"t": 44}}
+    slider = {"steps": steps, "active": len(steps) - 1, "pad": {"l": 130, "t": 30}, "ticklen": 3, "minorticklen": 0}
     return {
         "sliders": [below | slider | {"currentvalue": {"prefix": "t = " if timed else "frame ", "offset": 4}}],
         "updatemenus": [below | menu],

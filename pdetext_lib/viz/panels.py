@@ -1,25 +1,32 @@
-"""Heatmaps in rows, as a plain plotly dictionary: the explorer has no time for plotly's validation."""
+"""Heatmaps in rows, and what is written above them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import torch
 
+from pdetext_lib.errors import require
+from pdetext_lib.metrics import spread_error
 from pdetext_lib.viz.style import TEMPLATE, wrapped
 
-SIDE, LEFT, BELOW, BAR, LINE = 220, 40, 34, 62, 16  # pixels
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+SIDE, LONG_SIDE, LEFT, BAR, BELOW, LINE = 190, 600, 40, 56, 34, 16  # pixels
+LONG = 2.2  # a rectangle this many times as wide as it is high gets a row of its own
+MAX_ASPECT = 20  # beyond this, the axes are hardly in one unit
 MAX_CELLS = 256  # drawn along an axis
 LARGEST = 1e30  # leaves room to subtract in float32
-FIELD_COLOURS = "Viridis"
-ERROR_COLOURS = [[0, "#2166AC"], [0.25, "#92C5DE"], [0.5, "#F7F7F7"], [0.75, "#F4A582"], [1, "#B2182B"]]
+ERROR_COLOURS = ("#2166AC", "#92C5DE", "#F7F7F7", "#F4A582", "#B2182B")
 
 Limits = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Panel:
-    """`title` is already escaped. Without `values` (x, y), the panel is an empty frame that holds `note`."""
+    """`values` is (x, y), or None for an empty frame. `note` is a second line for the title."""
 
     title: str
     values: np.ndarray | None
@@ -27,13 +34,19 @@ class Panel:
     y: np.ndarray
     limits: Limits
     signed: bool = False
-    bar: bool = True
     note: str = ""
+
+    @property
+    def caption(self) -> str:
+        return "<br>".join(filter(None, (self.title, self.note))) or " "
+
+
+type Rows = Sequence[Sequence[Panel | None]]
 
 
 def limits_of(*fields: np.ndarray, signed: bool = False) -> Limits:
     """A colour range that holds every finite value, and is never empty."""
-    values = np.concatenate([np.ravel(field) for field in fields])
+    values = np.concatenate([np.empty(0, np.float32), *map(np.ravel, fields)])
     values = values[abs(values) < LARGEST]
     low, high = (float(values.min()), float(values.max())) if values.size else (0.0, 0.0)
     if signed:
@@ -41,87 +54,93 @@ def limits_of(*fields: np.ndarray, signed: bool = False) -> Limits:
     return (low, high) if low < high else (low - (abs(low) or 1), high + (abs(high) or 1))
 
 
-def error_title(predicted: np.ndarray, truth: np.ndarray) -> str:
+def relative_error_text(predicted: np.ndarray, truth: np.ndarray) -> str:
     """Cells where the truth is NaN are masked."""
     unmasked = ~np.isnan(truth)
     with np.errstate(all="ignore"):
         error = np.linalg.norm((predicted - truth.astype(float))[unmasked])
         size = np.linalg.norm(truth[unmasked].astype(float))
     if not np.isfinite(error):
-        return "Error: diverged"
-    return f"Error: relative L2 {error / size:.3g}" if size else f"Error: L2 {error:.3g}; the truth is zero"
+        return "diverged"
+    return f"relative L2 {error / size:.3g}" if size else f"L2 {error:.3g}; the truth is zero"
 
 
-def _image(values: np.ndarray) -> np.ndarray:
-    """Plotly's rows run along y. Whatever has blown up becomes a gap."""
-    return np.ascontiguousarray(np.where(abs(values) < LARGEST, values, np.nan).T, np.float32)
+def spread_error_text(predicted: np.ndarray, truth: np.ndarray, initial: np.ndarray) -> str:
+    fields = torch.from_numpy(np.array([predicted, truth, initial], float))
+    return f"spread error {spread_error(*fields[..., None]).item():.2g}"
 
 
-def panel_figure(rows: Sequence[Sequence[Panel | None]], title: str = "", footer: int = 0) -> dict[str, Any]:
-    """The figure, with `footer` pixels left free below. Panels keep the proportions of the first one's domain."""
-    first = next(panel for panel in rows[0] if panel)
-    aspect = np.clip((np.ptp(first.x) or 1) / (np.ptp(first.y) or 1), 1 / 3, 3)
-    side = SIDE * (1.5 if len(rows) == len(rows[0]) == 1 else 1)
-    wide, tall = side * min(1, aspect), side * min(1, 1 / aspect)
-    barred = [any(panel and panel.bar for panel in column) for column in zip(*rows, strict=True)]
-    lefts = np.cumsum([0] + [LEFT + max(wide, SIDE) + BAR * bar for bar in barred])
-    width = max(lefts[-1], 560 if title or footer else 0)
-    heading = wrapped(title, int(width / 7.5), lines=4)
-    heads = [max(_height(panel.title) for panel in row if panel) for row in rows]
-    tops = np.cumsum([_height(heading) * 1.25] + [head + tall + BELOW for head in heads])
-    height = tops[-1]
-    layout: dict[str, Any] = {
-        "template": TEMPLATE,
-        "width": int(width),
-        "height": int(height + footer),
-        "margin": {"l": 0, "r": 0, "t": 0, "b": footer, "autoexpand": False},
-        "plot_bgcolor": "#E8EAED",
-        "annotations": [_label(heading, 4 / width, 1 - 4 / height, xanchor="left", yanchor="top", size=14)],
-    }
-    data: list[dict[str, Any]] = []
-    placed = [(i, j, panel) for i, row in enumerate(rows) for j, panel in enumerate(row) if panel]
-    for number, (i, j, panel) in enumerate(placed, 1):
-        left, top = lefts[j] + LEFT + max(0, SIDE - wide) / 2, tops[i] + heads[i]
-        across = [float(left / width), float(min(1, (left + wide) / width))]
-        up = [float(1 - (top + tall) / height), float(1 - top / height)]
-        n = number if number > 1 else ""
-        layout[f"xaxis{n}"] = _axis(panel.x, across, f"y{n}")
-        layout[f"yaxis{n}"] = _axis(panel.y, up, f"x{n}")
-        layout["annotations"].append(_label(panel.title, sum(across) / 2, up[1], yanchor="bottom"))
-        if panel.note:
-            layout["annotations"].append(_label(wrapped(panel.note, 32, lines=12), sum(across) / 2, sum(up) / 2))
-        data.append(_heatmap(panel, across[1], up) | {"xaxis": f"x{n}", "yaxis": f"y{n}"})
-    return {"data": data, "layout": layout}
+def bound_text(bound: float | None) -> str:
+    return "" if bound is None else f"error bound {bound:.2g}"
 
 
-def _height(text: str) -> int:
-    return 10 + LINE * (text.count("<br>") + 1) if text else 8
+def aspect_of(panel: Panel) -> float:
+    """The rectangle's width over its height."""
+    width, height = (np.ptp(axis) * len(axis) / (len(axis) - 1) if len(axis) > 1 else 1 for axis in (panel.x, panel.y))
+    return float(np.clip((width or 1) / (height or 1), 1 / MAX_ASPECT, MAX_ASPECT))
 
 
-def _label(text: str, x: float, y: float, xanchor: str = "center", yanchor: str = "middle", size: int = 12) -> dict:
-    place = {"x": float(x), "y": float(y), "xref": "paper", "yref": "paper", "xanchor": xanchor, "yanchor": yanchor}
-    return place | {"text": text or " ", "align": xanchor, "font": {"size": size}}
-
-
-def _axis(points: np.ndarray, domain: list[float], anchor: str) -> dict[str, Any]:
-    half = np.ptp(points) / (2 * len(points) - 2) if len(points) > 1 else 0.5
-    span = [float(points.min() - half), float(points.max() + half)]
-    ticks = {"nticks": 5, "tickfont": {"size": 10}, "tickangle": 0, "showgrid": False, "automargin": False}
-    return {"domain": domain, "anchor": anchor, "range": span, "type": "linear"} | ticks
-
-
-def _heatmap(panel: Panel, right: float, up: list[float]) -> dict[str, Any]:
+def heatmap(panel: Panel) -> dict[str, Any]:
+    """A plain dictionary, since the explorer has no time for plotly's validation."""
+    assert panel.values is not None
     every_x, every_y = (slice(None, None, -(-len(axis) // MAX_CELLS)) for axis in (panel.x, panel.y))
-    bar = {"x": right, "y": up[0], "yanchor": "bottom", "len": up[1] - up[0], "xpad": 6, "ypad": 0, "thickness": 10}
+    values = panel.values[every_x, every_y]
+    colours = ERROR_COLOURS if panel.signed else require("plotly.colors", "notebooks").sequential.Viridis
     return {
         "type": "heatmap",
-        "z": [[None]] if panel.values is None else _image(panel.values[every_x, every_y]),
+        # Plotly's rows run along y. Whatever has blown up becomes a gap.
+        "z": np.ascontiguousarray(np.where(abs(values) < LARGEST, values, np.nan).T, np.float32),
         "x": panel.x[every_x].astype(float),
         "y": panel.y[every_y].astype(float),
         "zmin": panel.limits[0],
         "zmax": panel.limits[1],
-        "colorscale": ERROR_COLOURS if panel.signed else FIELD_COLOURS,
-        "showscale": panel.bar and panel.values is not None,
-        "colorbar": bar | {"outlinewidth": 0, "exponentformat": "e", "tickfont": {"size": 10}},
+        "colorscale": [[index / (len(colours) - 1), colour] for index, colour in enumerate(colours)],
         "hovertemplate": "x %{x:.3g}, y %{y:.3g}: %{z:.4g}<extra></extra>",
     }
+
+
+def panel_figure(rows: Rows, title: str, footer: int = 0) -> Figure:
+    """Titles are already escaped, but for the figure's. Its annotations are that title and then each panel's."""
+    panels = [panel for row in rows for panel in row if panel]
+    aspect = aspect_of(panels[0])
+    if aspect > LONG:
+        rows = [[panel] for panel in panels]
+    side = LONG_SIDE if aspect > LONG else SIDE * (1.7 if len(panels) == 1 else 1)
+    wide, tall = side * min(1, aspect), side * min(1, 1 / aspect)
+    gap_x = LEFT + BAR + max(0, SIDE - wide)
+    gap_y = BELOW + LINE * max(panel.caption.count("<br>") + 1 for panel in panels)
+    inner_x, inner_y = len(rows[0]) * (wide + gap_x) - gap_x, len(rows) * (tall + gap_y) - gap_y
+    width = max(inner_x + gap_x, 560 if title or footer else 0)
+    heading = wrapped(title, int(width / 7.5), lines=4)
+    top = gap_y - BELOW + 8 + (20 * (heading.count("<br>") + 1) if heading else 0)
+    left = LEFT + max(0, SIDE - wide) / 2
+
+    figure = require("plotly.subplots", "notebooks").make_subplots(
+        specs=[[{} if panel else None for panel in row] for row in rows],
+        rows=len(rows),
+        cols=len(rows[0]),
+        subplot_titles=[panel.caption for panel in panels],
+        horizontal_spacing=gap_x / inner_x if len(rows[0]) > 1 else 0,
+        vertical_spacing=gap_y / inner_y if len(rows) > 1 else 0,
+    )
+    for (i, j), panel in np.ndenumerate(np.array(rows, object)):
+        if panel:
+            axes = figure.get_subplot(i + 1, j + 1)
+            bar = {"x": axes.xaxis.domain[1], "y": axes.yaxis.domain[0], "len": tall / inner_y, "yanchor": "bottom"}
+            bar |= {
+                "xpad": 6,
+                "ypad": 0,
+                "thickness": 10,
+                "outlinewidth": 0,
+                "exponentformat": "e",
+                "tickfont_size": 10,
+            }
+            figure.add_trace(heatmap(panel) | {"colorbar": bar}, i + 1, j + 1)
+    ticks = {"nticks": 5, "tickfont_size": 10, "tickangle": 0, "showgrid": False, "automargin": False}
+    figure.update_xaxes(ticks).update_yaxes(ticks).update_annotations(font_size=12)
+    corner = {"xref": "paper", "yref": "paper", "x": 0, "y": 1, "xanchor": "left", "yanchor": "top", "align": "left"}
+    corner |= {"text": heading or " ", "xshift": 4 - left, "yshift": top - 4, "font_size": 14}
+    figure.layout.annotations = (corner, *figure.layout.annotations)
+    margin = {"l": left, "r": width - inner_x - left, "t": top, "b": BELOW + footer, "autoexpand": False}
+    size = {"width": width, "height": top + inner_y + BELOW + footer, "margin": margin}
+    return figure.update_layout(size, template=TEMPLATE, plot_bgcolor="#E8EAED")

@@ -1,16 +1,11 @@
-"""A widget that draws a plotly dictionary.
+"""The widget that shows the explorer's page, and reports drags and clicks in it."""
 
-Plotly's FigureWidget keeps 5 MB of script in every instance's state, which executed notebooks store, and validates
-every update in both directions. This one sends the script once for each page, when a browser asks for it.
-"""
-
-import base64
-import json
+import gzip
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import anywidget
-import numpy as np
 import traitlets
 from plotly.offline import get_plotlyjs
 
@@ -21,18 +16,22 @@ class Canvas(anywidget.AnyWidget):
     _esm = (HERE / "canvas.js").read_text(encoding="utf-8")
     _css = (HERE / "explorer.css").read_text(encoding="utf-8")
 
-    figure = traitlets.Unicode().tag(sync=True)  # JSON
+    html = traitlets.Unicode().tag(sync=True)
+    code = traitlets.Unicode().tag(sync=True)
     status = traitlets.Enum(("current", "busy", "stale"), "busy").tag(sync=True)
+    # From the browser: {"text", "dial"} to sweep a number, and with "turns" too, to change it.
+    gesture = traitlets.Dict().tag(sync=True)
+    # Part of the state, since a kernel that is busy with later cells could not answer a request for it.
+    plotly = traitlets.Bytes().tag(sync=True)
 
     def __init__(self) -> None:
-        super().__init__()
-        self.on_msg(lambda *request: self.send("plotly", [get_plotlyjs().encode()]))
+        super().__init__(plotly=_zipped_plotly())
+        self.on_msg(self._answer)
 
-    def draw(self, figure: dict[str, Any]) -> None:
-        with self.hold_sync():
-            self.figure, self.status = json.dumps(figure, default=_typed_array), "current"
+    def _answer(self, *ping: Any) -> None:
+        self.send("pong")
 
 
-def _typed_array(array: np.ndarray) -> dict[str, str]:
-    data = base64.b64encode(array.tobytes()).decode()
-    return {"dtype": array.dtype.str[1:], "bdata": data, "shape": ",".join(map(str, array.shape))}
+@cache
+def _zipped_plotly() -> bytes:
+    return gzip.compress(get_plotlyjs().encode(), compresslevel=3)

@@ -1,90 +1,192 @@
-"""A picture as a plotly dictionary and as HTML."""
+"""A picture as HTML. Each field in it is a slot that holds a heatmap's data, which `canvas.js` hands to plotly."""
 
-from itertools import pairwise
-from typing import Any
+import base64
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
 
+import jinja2
 import numpy as np
 
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.metrics import FADED
+from pdetext_lib.surrogate.scope import SOLVE_INSTEAD
+from pdetext_lib.viz.explorer import typesetting
 from pdetext_lib.viz.explorer.case import Case
-from pdetext_lib.viz.explorer.session import Picture, Row
+from pdetext_lib.viz.explorer.choices import DEFAULT
+from pdetext_lib.viz.explorer.dials import SWEEP, dials_of
+from pdetext_lib.viz.explorer.frames import Frame
+from pdetext_lib.viz.explorer.session import Picture, Row, swept_texts
 from pdetext_lib.viz.fields import phrase
-from pdetext_lib.viz.panels import Panel, error_title, limits_of, panel_figure
-from pdetext_lib.viz.style import escape
+from pdetext_lib.viz.panels import (
+    LONG,
+    Limits,
+    Panel,
+    aspect_of,
+    bound_text,
+    heatmap,
+    limits_of,
+    relative_error_text,
+    spread_error_text,
+)
 
-WORDS = ("equation", "boundary")
+LOADER = jinja2.FileSystemLoader(Path(__file__).parent)
+PAGES = jinja2.Environment(loader=LOADER, autoescape=True, trim_blocks=True, lstrip_blocks=True)
 
 
-def figure(picture: Picture) -> dict[str, Any]:
-    """For each text and channel: the prediction and, where there is a solver, its answer and their difference."""
-    labelled = [("Prediction", picture.typed), ("Pinned", picture.pinned)]
-    shown = [(label, row.case, row.solution) for label, row in labelled if row and row.case and not row.error]
-    columns = 3 if any(case.system for _, case, _ in shown) else 1
-    rows = []
-    for label, case, solution in shown:
-        alike = [other for _, other, _ in shown if other.values["equation"] == case.values["equation"]]
-        known = np.array([frame for other in alike for frame in other.frames.copy().values()])
-        each = [
-            _panels(label, case, solution, picture.step, channel, limits_of(known[..., channel]))
-            for channel in range(case.model.shape[2])
+class Scales(NamedTuple):
+    start: Limits
+    field: Limits
+    error: Limits
+
+
+@dataclass(frozen=True)
+class Section:
+    """One text. If it cannot be read, `shown` is the last one that could."""
+
+    label: str
+    row: Row
+    shown: Row | None
+
+
+def page(picture: Picture, last_read: Row | None) -> str:
+    typed, pinned = picture.typed, picture.pinned
+    sections = [Section("Read", typed, typed if typed.case else last_read)]
+    if pinned:
+        sections.append(Section("Pinned", pinned, pinned if pinned.case else None))
+    scales = _shared_scales([section.shown for section in sections if section.shown])
+    return PAGES.get_template("picture.html").render(
+        sections=sections, lines_of=lambda row: _lines(row, scales), strip=_strip(picture), swept=picture.scene.swept
+    )
+
+
+def _quantity(case: Case, channel: int) -> str:
+    """Fields of one quantity are compared, and so share their colours."""
+    return f"{case.problem.defaults.symbol if case.problem else ''} {case.channels[channel]}"
+
+
+def _shared_scales(rows: Sequence[Row]) -> dict[str, Scales]:
+    groups = defaultdict(list)
+    for row in rows:
+        assert row.case
+        for channel in range(len(row.case.channels)):
+            groups[_quantity(row.case, channel)].append((row, row.case, channel))
+    return {quantity: _scales(members) for quantity, members in groups.items()}
+
+
+def _scales(members: list[tuple[Row, Case, int]]) -> Scales:
+    """The solver sets the colours where it can, so that a prediction that blows up hides nothing else."""
+    starts, solved, predicted, errors = [], [], [], []
+    solved_now, predicted_now = [], []
+    for row, case, channel in members:
+        starts += [] if case.start is None else [case.start[..., channel]]
+        solved += [field[..., channel] for field in case.solution.fields()] if case.solution else []
+        predicted += [field[..., channel] for field in case.predictions.fields()]
+        solved_now += [row.solved.values[..., channel]] if isinstance(row.solved, Frame) else []
+        predicted_now += [row.predicted.values[..., channel]] if isinstance(row.predicted, Frame) else []
+        if isinstance(row.solved, Frame) and isinstance(row.predicted, Frame):
+            errors.append(predicted_now[-1] - solved_now[-1])
+    whole = _rounded(limits_of(*starts, *(solved or predicted)))
+    now = limits_of(*(solved_now or predicted_now))
+    has_faded = bool(solved_now or predicted_now) and np.ptp(now) < FADED * np.ptp(whole)
+    largest = min(limits_of(*errors, signed=True)[1], whole[1] - whole[0])
+    return Scales(whole, _rounded(now) if has_faded else whole, _rounded((-largest, largest)))
+
+
+def _rounded(limits: Limits) -> Limits:
+    """To two digits of their distance. A panel whose limits stay the same need not be drawn again."""
+    decimals = 1 - math.floor(math.log10((limits[1] - limits[0]) / 1.5))
+    return round(limits[0], decimals) or 0.0, round(limits[1], decimals) or 0.0
+
+
+def _lines(row: Row, scales: dict[str, Scales]) -> list[list[Panel]]:
+    """For each channel: the start, the prediction and, where there is a solver, its answer and their difference."""
+    case = row.case
+    assert case
+    lines = []
+    for channel, name in enumerate(case.channels):
+        scale = scales[_quantity(case, channel)]
+        which = f" {name}" if len(case.channels) > 1 else ""
+        start = None if case.start is None else case.start[..., channel]
+        predicted, solved = (_channel(outcome, channel) for outcome in (row.predicted, row.solved))
+        when = "steady" if math.isinf(row.time) else f"t = {row.time:.4g}"
+        bound = bound_text(row.predicted.bound) if isinstance(row.predicted, Frame) else ""
+        first = (
+            "Walls" if start is None else f"Start{which}" if case.state == DEFAULT else f"Start{which}: {case.state}"
+        )
+        panels = [
+            Panel(first, start, case.x, case.y, scale.start),
+            Panel(f"Prediction{which}, {when}", predicted, case.x, case.y, scale.field, note=bound),
         ]
-        rows += each if columns == 3 else [[panels[0] for panels in each]]
-    return panel_figure(rows)
+        if predicted is None:
+            panels[1] = Panel(panels[1].title, None, case.x, case.y, scale.field, note="No prediction")
+        if case.solution:
+            note = "Solving…" if row.solved is None else "No solution" if solved is None else ""
+            panels.append(Panel("Solver", solved, case.x, case.y, scale.field, note=note))
+            panels.append(_error_panel(case, predicted, solved, start, scale.error))
+        lines.append(panels)
+    return lines
 
 
-def _panels(label: str, case: Case, solution: Any, step: int, channel: int, limits: tuple[float, float]) -> list[Panel]:
-    stored = case.scope.x, case.scope.y
-    x, y = (np.array(axis or range(size)) for axis, size in zip(stored, case.model.shape, strict=False))
-    which = f" {escape(case.model.config.channels[channel])}" if case.model.shape[2] > 1 else ""
-    frames = {at: frame[..., channel] for at, frame in case.frames.copy().items()}
-    predicted = Panel(f"{label}{which}, t = {case.times[step]:.4g}", frames[step], x, y, limits, bar=not case.system)
-    if isinstance(solution, np.ndarray):
-        truth = solution[..., channel]
-        span = limits_of(*(frame - truth[at] for at, frame in frames.items()), signed=True)
-        return [
-            predicted,
-            Panel("Solver", truth[step], x, y, limits),
-            Panel(error_title(frames[step], truth[step]), frames[step] - truth[step], x, y, span, signed=True),
-        ]
-    note = "No solver" if not case.system else "Solving…" if solution is None else _explained(solution)
-    return [predicted, Panel("Solver", None, x, y, limits, note=note), Panel("Error", None, x, y, limits)]
+def _channel(outcome: Frame | Exception | None, channel: int) -> np.ndarray | None:
+    return outcome.values[..., channel] if isinstance(outcome, Frame) else None
 
 
-def report(picture: Picture) -> str:
-    """What was read and assumed, and any error."""
-    pinned = picture.pinned and _section("Pinned", picture.scene.pinned or "", picture.pinned)
-    return f'<div class="pdetext-report">{_section("Read", picture.scene.text, picture.typed)}{pinned or ""}</div>'
+def _error_panel(
+    case: Case, predicted: np.ndarray | None, solved: np.ndarray | None, start: np.ndarray | None, limits: Limits
+) -> Panel:
+    if predicted is None or solved is None:
+        return Panel("Error", None, case.x, case.y, limits)
+    title = f"Error: {relative_error_text(predicted, solved)}"
+    note = spread_error_text(predicted, solved, solved if start is None else start)
+    return Panel(title, predicted.astype(float) - solved, case.x, case.y, limits, signed=True, note=note)
 
 
-def _section(label: str, text: str, row: Row) -> str:
-    lines, case = [], row.case
-    if case and case.reading:
-        stated = [phrase(name, value) for name, value in case.reading.values.items()]
-        assumed = [phrase(name, value) for name, value in case.values.items() if name not in case.reading.values]
-        lines += [f"<b>{label}:</b> {_highlighted(text, case.reading.spans)}", f"→ {escape(', '.join(stated))}"]
-        if assumed and not case.reading.blanks:
-            lines[-1] += f'; <span class="pdetext-assumed">assumed: {escape(", ".join(assumed))}</span>'
-    elif label == "Pinned":
-        lines.append(f"<b>{label}:</b> {escape(text)}")
-    elif case:
-        lines.append("This model has no reader of values, so there is no reading and no solver to compare with.")
-    if row.error:
-        lines.append(f'<span class="pdetext-error" role="alert">{escape(_explained(row.error))}</span>')
-    return "".join(f"<div>{line}</div>" for line in lines)
+def _strip(picture: Picture) -> list[tuple[int, Panel]]:
+    """Each of the sweep's turns, with the first channel of its outcome."""
+    case, index = picture.typed.case, picture.scene.swept
+    if not (case and swept_texts(picture)) or index is None:
+        return []
+    dial = dials_of(case.text, case.reading)[index]
+    outcomes = [row.predicted if isinstance(row.predicted, Frame) else row.solved for row in picture.strip]
+    fields = [_channel(outcome, 0) for outcome in outcomes]
+    limits = _rounded(limits_of(*(field for field in fields if field is not None)))
+    panels = [Panel(dial.written(turns), None, case.x, case.y, limits, note="…") for turns in SWEEP]
+    for place, (row, field) in enumerate(zip(picture.strip, fields, strict=True)):
+        if field is None:
+            note = explained(row.errors[-1])
+        else:
+            note = bound_text(row.predicted.bound) or "model" if isinstance(row.predicted, Frame) else "solver"
+        own = row.case or case
+        panels[place] = Panel(panels[place].title, field, own.x, own.y, limits, note=note)
+    return list(zip(SWEEP, panels, strict=True))
 
 
-def _highlighted(text: str, spans: dict[str, tuple[int, int]]) -> str:
-    """Spans may overlap, as when one number sets two values."""
-    pieces = []
-    for start, end in pairwise(sorted({0, len(text), *(edge for span in spans.values() for edge in span)})):
-        names = [name for name, span in spans.items() if span[0] <= start < span[1]]
-        kind = "word" if set(names) <= set(WORDS) else "number"
-        piece = escape(text[start:end])
-        pieces.append(f'<mark class="pdetext-{kind}">{piece}</mark>' if names else piece)
-    return "".join(pieces)
+def explained(error: Exception) -> str:
+    """The explorer has a tick box for `extrapolate`, and runs the solver by itself."""
+    if not isinstance(error, PdeTextError):
+        return f"{type(error).__name__}: {error}"
+    return re.sub(r"([Pp])ass extrapolate=True", _tick, str(error).replace(SOLVE_INSTEAD, "")).strip()
 
 
-def _explained(error: Exception) -> str:
-    if isinstance(error, PdeTextError):
-        return str(error).replace("Pass extrapolate=True", "Tick “Extrapolate”")
-    return f"{type(error).__name__}: {error}"
+def _tick(found: re.Match) -> str:
+    return f"{'T' if found[1].isupper() else 't'}ick “Extrapolate”"
+
+
+def _trace(panel: Panel) -> str:
+    return json.dumps(heatmap(panel), default=_typed_array)
+
+
+def _typed_array(array: np.ndarray) -> dict[str, str]:
+    data = base64.b64encode(array.tobytes()).decode()
+    return {"dtype": array.dtype.str[1:], "bdata": data, "shape": ",".join(map(str, array.shape))}
+
+
+PAGES.filters |= {"explained": explained, "trace": _trace, "aspect": aspect_of}
+PAGES.tests["exception"] = lambda value: isinstance(value, Exception)
+PAGES.globals |= {"typesetting": typesetting, "phrase": phrase, "DEFAULT": DEFAULT, "LONG": LONG}

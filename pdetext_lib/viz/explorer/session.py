@@ -1,7 +1,8 @@
 """Turns requests into pictures, on two threads of its own, so that asking never waits.
 
-One thread predicts the time on show and hands over every picture, in order. The other runs the solver, then predicts
-the remaining times for playing. Both drop their work as soon as the scene changes.
+The foreground reads the latest text, predicts the time on show and hands over every picture, in order. The background
+does one slow job at a time: a solve, a sweep, or all the times for playing. It stands still while the foreground works
+on a new scene, and then goes on only if the new picture still needs that job.
 """
 
 import contextlib
@@ -10,19 +11,18 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from torch.overrides import TorchFunctionMode
 
-from pdetext_lib.surrogate.model import Surrogate
-from pdetext_lib.viz.explorer.case import Case
-from pdetext_lib.viz.explorer.choices import checked_own_state
+from pdetext_lib.viz.explorer.case import Case, Cases
+from pdetext_lib.viz.explorer.choices import Model, fractions
+from pdetext_lib.viz.explorer.dials import SWEEP, dials_of
+from pdetext_lib.viz.explorer.frames import Frame, Frames
 from pdetext_lib.workers import sparing_thread
 
-SETTLE = 0.2  # seconds that a scene must last before the background takes it up
-CACHED = 32  # cases, and solutions
+SETTLE = 0.15  # seconds that a prediction stands before the background starts: the next key usually comes sooner
+LONGEST_PAUSE = 2.0  # seconds, in case the foreground waits for a lock that the background holds
 
 
 @dataclass(frozen=True)
@@ -34,15 +34,23 @@ class Scene:
     initial: str
     extrapolate: bool = False
     pinned: str | None = None
+    swept: int | None = None  # which of the text's dials
 
 
 @dataclass(frozen=True)
 class Row:
-    """What is known of one text. `case` is None if it could not be read."""
+    """What is known of one text at one time. If it could not be read, there is no case, and `fault` says why."""
 
-    case: Case | None
-    error: Exception | None = None
-    solution: np.ndarray | Exception | None = None  # None until the solver has finished
+    text: str
+    case: Case | None = None
+    fault: Exception | None = None
+    time: float = 0.0
+    predicted: Frame | Exception | None = None
+    solved: Frame | Exception | None = None  # None until the solver has finished
+
+    @property
+    def errors(self) -> list[Exception]:
+        return [part for part in (self.fault, self.predicted, self.solved) if isinstance(part, Exception)]
 
 
 @dataclass(frozen=True)
@@ -51,6 +59,12 @@ class Picture:
     step: int
     typed: Row
     pinned: Row | None = None
+    strip: tuple[Row, ...] = ()  # as much of the sweep as is done
+
+
+class Job(NamedTuple):
+    function: Callable[[Any], None]
+    argument: Any
 
 
 class Superseded(BaseException):
@@ -58,120 +72,136 @@ class Superseded(BaseException):
 
 
 class Interruptible(TorchFunctionMode):
-    """Ends this thread's work at its next torch call once it is no longer wanted."""
+    """Calls `check` before each of this thread's torch calls."""
 
-    def __init__(self, wanted: Callable[[], bool]) -> None:
+    def __init__(self, check: Callable[[], None]) -> None:
         super().__init__()
-        self.wanted = wanted
+        self.check = check
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if not self.wanted():
-            raise Superseded
+        self.check()
         return func(*args, **kwargs or {})
 
 
 class Session:
-    """`show` gets each picture, and `outdate` is told when the last one no longer matches the scene."""
+    """`show` gets each picture, and whether it is still of the latest scene."""
 
-    def __init__(
-        self, models: Mapping[str, Surrogate], own: Any, show: Callable[[Picture], None], outdate: Callable[[], None]
-    ) -> None:
-        self.models, self.own, self._show, self._outdate = models, checked_own_state(models, own), show, outdate
+    def __init__(self, models: Mapping[str, Model], own: Any, show: Callable[[Picture, bool], None]) -> None:
+        self.models, self.cases, self._show = models, Cases(own), show
         self.picture: Picture | None = None
+        self.changed = threading.Condition()  # guards everything below
         self._scene: Scene | None = None
-        self._step = self._ticket = 0
-        self._lock = threading.RLock()
+        self._step = 0
+        self._asked = self._answered = 0
+        self._playing = False  # whether the time has been moved in this scene
+        self._jobs: list[Job] = []
+        self._due = 0.0
+        self._strips: dict[Scene, tuple[Row, ...]] = {}
         self._foreground, self._background = sparing_thread(), sparing_thread()
-        self._case = lru_cache(CACHED)(self._new_case)
-        self._solutions: dict[Any, np.ndarray | Exception] = {}
 
-    def ask(self, scene: Scene, step: int, debounce: float = 0) -> Future:
-        with self._lock:
-            if scene != self._scene:
-                self._outdate()
-            self._scene, self._step, self._ticket = scene, step, self._ticket + 1
-            return self._foreground.submit(self._draw, scene, step, self._ticket, time.monotonic() + debounce)
+    def ask(self, scene: Scene, step: int) -> Future:
+        with self.changed:
+            self._playing = scene == self._scene and (self._playing or step != self._step)
+            self._scene, self._step = scene, step
+            self._asked += 1
+            return self._foreground.submit(self._draw, scene, step, self._asked)
 
     def wait(self) -> Picture:
-        """The picture for the latest request, once the solver has finished too."""
-        for thread in (self._foreground, self._background, self._foreground):
-            thread.submit(int).result()
+        """The picture for the latest request, once the background has finished too."""
+        with self.changed:
+            self.changed.wait_for(lambda: self._answered == self._asked and not self._jobs)
         assert self.picture
         return self.picture
 
     def stop(self) -> None:
-        with self._lock:
-            self._scene = None
+        with self.changed:
+            self._scene, self._jobs, self._answered = None, [], self._asked
+            self.changed.notify_all()
 
-    def _draw(self, scene: Scene, step: int, ticket: int, due: float) -> None:
-        time.sleep(max(0, due - time.monotonic()))
-        if ticket != self._ticket:
+    def _draw(self, scene: Scene, step: int, request: int) -> None:
+        if request != self._asked:
             return
-        with self._while_current(scene):
-            texts = [scene.text] if scene.pinned is None else [scene.text, scene.pinned]
-            rows = [self._row(scene, text, step) for text in texts]
-            self._publish(Picture(scene, step, *rows))
-            if not rows[0].error:
-                cases = [row.case for row in rows if row.case and not row.error]
-                self._background.submit(self._complete, scene, cases, time.monotonic() + SETTLE)
+        is_new = not self.picture or self.picture.scene != scene
+        typed = self._row(scene, scene.text, step, retry=is_new)
+        pinned = None if scene.pinned is None else self._row(scene, scene.pinned, step)
+        with self.changed:
+            if self._scene is None:
+                return
+            self.picture = Picture(scene, step, typed, pinned, self._strips.get(scene, ()))
+            self._jobs = list(self._jobs_for(self.picture))
+            if is_new and isinstance(typed.predicted, Frame):
+                self._due = time.monotonic() + SETTLE
+            self._answered = request
+            self.changed.notify_all()
+            self._publish(self.picture)
+        self._background.submit(self._work)
 
-    def _row(self, scene: Scene, text: str, step: int) -> Row:
-        case = None
+    def _row(self, scene: Scene, text: str, step: int, retry: bool = False) -> Row:
         try:
-            case = self._case(scene.model, text, scene.initial, scene.extrapolate)
-            case.predict([0, step])
+            case = self.cases.get(self.models[scene.model], text, scene.initial, scene.extrapolate)
         except Exception as error:  # on this thread, no one else would see it
-            return Row(case, error)
-        return Row(case, None, self._solutions.get(case.problem))
-
-    def _new_case(self, model: str, text: str, initial: str, extrapolate: bool) -> Case:
-        return Case(self.models[model], text, initial, self.own, extrapolate)
+            return Row(text, fault=error)
+        now = case.times[step].item()
+        if retry:  # a download may have failed
+            case.predictions.forget_error(now)
+        return Row(text, case, None, now, case.predictions.at(now), case.solution and case.solution.known.get(now))
 
     def _publish(self, picture: Picture) -> None:
-        with self._lock:
-            if picture.scene != self._scene:
-                return
-            self.picture = picture
-            try:
-                self._show(picture)
-            except Exception as error:
-                self.picture = replace(picture, typed=Row(None, error), pinned=None)
-                self._show(self.picture)
-
-    def _complete(self, scene: Scene, cases: list[Case], due: float) -> None:
-        unsolved = [case for case in cases if case.system and case.problem not in self._solutions]
-        unfilmed = [case for case in cases if not case.filmed]
-        if scene != self._scene or not (unsolved or unfilmed):
-            return
-        time.sleep(max(0, due - time.monotonic()))
-        with contextlib.suppress(Superseded), Interruptible(lambda: scene == self._scene):
-            for work, pending in ((self._solve, unsolved), (Case.film, unfilmed)):
-                for case in pending:
-                    if scene == self._scene:
-                        work(case)
-                        self._redraw(scene)
-
-    def _solve(self, case: Case) -> None:
         try:
-            self._solutions[case.problem] = case.solve()
+            self._show(picture, picture.scene == self._scene)
         except Exception as error:
-            self._solutions[case.problem] = error
-        if len(self._solutions) > CACHED:
-            del self._solutions[next(iter(self._solutions))]
+            self.picture = Picture(picture.scene, picture.step, Row(picture.scene.text, fault=error))
+            self._show(self.picture, True)
 
-    def _redraw(self, scene: Scene) -> None:
-        with self._lock:
-            if scene == self._scene:
-                self.ask(scene, self._step)
+    def _jobs_for(self, picture: Picture) -> Iterator[Job]:
+        for row in (picture.typed, picture.pinned):
+            if not row or not row.case:
+                continue
+            times = tuple(dict.fromkeys(row.case.times.tolist()))
+            for frames, shown in ((row.case.solution, row.solved), (row.case.predictions, row.predicted)):
+                if frames and self._playing and times not in frames.tried:
+                    yield Job(frames.compute, times)
+                elif frames and shown is None:
+                    yield Job(frames.compute, (row.time,))
+        if len(picture.strip) < len(swept_texts(picture)):
+            yield Job(self._sweep, (picture.scene, swept_texts(picture)[len(picture.strip)]))
 
-    @contextlib.contextmanager
-    def _while_current(self, scene: Scene) -> Iterator[None]:
-        """Ends this thread's work before the model's next hop, which costs far less than `Interruptible`."""
-        thread = threading.get_ident()
+    def _work(self) -> None:
+        time.sleep(max(0, self._due - time.monotonic()))
+        with self.changed:
+            if not self._jobs or time.monotonic() < self._due:
+                return
+            job = self._jobs[0]
+        with contextlib.suppress(Superseded), Interruptible(lambda: self._check(job)):
+            self._check(job)
+            job.function(job.argument)
+            with self.changed:
+                self._jobs = [other for other in self._jobs if other != job]
+                if self._scene:
+                    self.ask(self._scene, self._step)
 
-        def check(*_: Any) -> None:
-            if threading.get_ident() == thread and scene != self._scene:
+    def _check(self, job: Job) -> None:
+        with self.changed:
+            self.changed.wait_for(self._is_up_to_date, LONGEST_PAUSE)
+            if job not in self._jobs:
                 raise Superseded
 
-        with contextlib.suppress(Superseded), self.models[scene.model].network.register_forward_pre_hook(check):
-            yield
+    def _is_up_to_date(self) -> bool:
+        return not self._scene or bool(self.picture and self.picture.scene == self._scene)
+
+    def _sweep(self, argument: tuple[Scene, str]) -> None:
+        """Add one text to the strip, at its own final time. Where the model declines, the solver answers."""
+        scene, text = argument
+        last = len(fractions(self.models[scene.model], extrapolate=False)) - 1
+        row = self._row(scene, text, last)
+        if isinstance(row.predicted, Exception) and row.case and isinstance(row.case.solution, Frames):
+            row = replace(row, solved=row.case.solution.at(row.time))
+        self._strips = {scene: (*self._strips.get(scene, ()), row)}
+
+
+def swept_texts(picture: Picture) -> list[str]:
+    case, index = picture.typed.case, picture.scene.swept
+    if not case or index is None:
+        return []
+    dials = dials_of(case.text, case.reading)
+    return [dials[index].turned(turns) for turns in SWEEP] if index < len(dials) else []
