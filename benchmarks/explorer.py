@@ -61,6 +61,9 @@ def notebook_in_lab(cells: Sequence[str], folder: Path) -> Iterator[str]:
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
     notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)), metadata=kernel)
     nbformat.write(notebook, folder / "explorer.ipynb")
+    settings = folder / "lab" / "user-settings" / "@jupyterlab" / "apputils-extension"
+    settings.mkdir(parents=True)
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')  # or a prompt hides a corner
     places = ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     environment = os.environ | dict.fromkeys(places, str(folder)) | {"JUPYTER_TOKEN": token}
     options = ["--ip=127.0.0.1", "--port=0", "--no-browser", "--allow-root", "--log-level=WARN"]

@@ -18,6 +18,7 @@ from plotly.graph_objects import Figure
 from stand_in import StandIn
 
 import pdetext_lib as pt
+from pdetext_lib.problems.formulas import Formula
 from pdetext_lib.text.reader import Reading, doubts, tagger
 from pdetext_lib.viz.explorer import case, choices
 from pdetext_lib.viz.explorer.session import Scene, Session
@@ -50,6 +51,14 @@ def drawn(explorer):
 
 def words(explorer):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", "", explorer.canvas.html)).split())
+
+
+def numbers_of(problem):
+    """Its row, with each formula's value at one point."""
+    row = problem.to_row()
+    for name in row.keys() & {"initial", "source", "top_profile"}:
+        row[name] = np.ravel(Formula(row[name])(np.array([0.4]), np.array([0.55]))).item()
+    return row
 
 
 def figures_of(code, monkeypatch):
@@ -112,7 +121,7 @@ def test_the_examples_span_the_family_and_assume_nothing():
         ),
     ]
     for reading, problem in zip(readings, meant, strict=True):
-        assert reading.problem.to_row() == pytest.approx(problem.to_row()), reading.text
+        assert numbers_of(reading.problem) == pytest.approx(numbers_of(problem)), reading.text
         assert not reading.assumed.keys() & {"domain", "initial", "time", "boundary"}, reading.text
 
 
@@ -212,7 +221,7 @@ def test_a_trained_model_is_held_against_the_solver_on_its_own_grid(model):
     np.testing.assert_allclose(solved.values, truth, atol=1e-4)
     np.testing.assert_allclose(error.values, predicted.values - truth, atol=1e-4)
     explorer.text.value = MODE
-    with pytest.raises(pt.PdeTextError, match="never learned"):
+    with pytest.raises(pt.PdeTextError, match="trained range|never learned"):
         explorer.wait()
     assert list(drawn(explorer)) == ["Read 1 1", "Read 1 3"]
 

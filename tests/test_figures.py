@@ -68,6 +68,42 @@ def test_comparison_scores_each_frame_and_survives_divergence():
     assert np.isfinite([[trace.zmin, trace.zmax] for trace in figure.data]).all()
 
 
+def test_compared_panels_share_their_scales():
+    truth, _, near, _, nearer = pt.plot_comparison(CODED[1], {"a": CODED[1] + 4, "b": CODED[1] - 1}).data
+    assert {(trace.zmin, trace.zmax) for trace in (near, nearer)} == {(-4, 4)}
+    assert (truth.zmin, truth.zmax) == (100, 157)
+
+
+def test_a_bound_stands_beside_its_prediction_and_the_true_error():
+    truth = timed(CODED, range(5))
+    predicted = (truth[-1] + 0.1 * truth[-1].std()).assign_attrs(error_bound=0.25)
+    assert "error bound 0.25" in labels(pt.plot(predicted).layout)
+    assert labels(pt.plot_comparison(truth, predicted).layout)[-2] == "Prediction<br>error bound 0.25"
+    assert labels(pt.plot_comparison(truth, predicted).layout)[-1].endswith("spread error 0.1")
+    film = pt.plot(truth.assign_coords(error_bound=("time", np.arange(5) / 10)))
+    assert labels(film.frames[3].layout)[-1] == "error bound 0.3"
+
+
+@pytest.mark.parametrize("aspect", [1, 8, 1 / 5])
+def test_a_rectangle_keeps_its_aspect_and_its_coordinates(aspect):
+    x, y = 2 + aspect * (np.arange(6) + 0.5) / 6, (np.arange(8) + 0.5) / 8
+    field = xr.DataArray(CODED[0], {"x": x, "y": y})
+    for figure in (pt.plot(field), pt.plot_comparison(field, field)):
+        layout, margin = figure.layout, figure.layout.margin
+        wide = (layout.width - margin.l - margin.r) * np.ptp(layout.xaxis.domain)
+        tall = (layout.height - margin.t - margin.b) * np.ptp(layout.yaxis.domain)
+        assert wide / tall == pytest.approx(aspect, rel=0.02)
+        np.testing.assert_array_equal(figure.data[0].x, x)
+
+
+def test_scores_have_a_panel_for_each_metric_and_intervals():
+    scores = {"metric": ["relative_l2", "<bias>"], "value": [0.1, -2], "ci_low": [0.08, -3], "ci_high": [0.13, -1]}
+    figure = pt.plot_scores(pd.DataFrame(scores).assign(equation="heat", task="next_step", persistence=0.7))
+    assert labels(figure.layout) == ["next step: relative L2", "next step: &lt;bias&gt;"]
+    assert (figure.layout.yaxis.type, figure.layout.yaxis2.type) == ("log", None)
+    assert (figure.data[0].error_y.arrayminus[0], figure.data[0].error_y.array[0]) == pytest.approx((0.02, 0.03))
+
+
 def test_comparison_takes_the_truth_at_the_predicted_times():
     truth = timed(CODED, np.linspace(0, 1, 5))
     for prediction in (truth[2], truth[[1, 4]]):

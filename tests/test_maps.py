@@ -100,6 +100,11 @@ def test_the_figure_shows_every_sample_and_text_as_text(chart):
 def test_the_widget_places_sentences_and_shows_errors(data):
     controls, text, note, figure = explore_maps(data).children
     controls.children[2].value, text.value = "boundary", "Heat, with a diffusivity of 0.002."
-    assert {trace.name for trace in figure.data} == {"periodic", "neumann", "dirichlet", "typed"}
+
+    def traces():
+        return {trace["name"] for trace in figure.outputs[0]["data"]["application/vnd.plotly.v1+json"]["data"]}
+
+    assert traces() == {"periodic", "neumann", "dirichlet", "typed"}
     text.value = "<i> " * 400
-    assert "limit" in note.value and "<i>" not in note.value and not figure.data
+    assert "limit" in note.value and "<i>" not in note.value
+    assert traces() == {"periodic", "neumann", "dirichlet"}

@@ -8,12 +8,10 @@ import pandas as pd
 
 from pdetext_lib.errors import PdeTextError, require
 from pdetext_lib.surrogate.model import Surrogate
-from pdetext_lib.viz.style import BASELINE, colour, escape, new_figure, rollout_title, trace_place
+from pdetext_lib.viz.style import BASELINE, as_output, colour, escape, metric_title, new_figure, rollout_title, trace_place
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
-
-METRICS = {"relative_l2": "relative L2", "accumulated_mse": "summed MSE", "spread_error": "spread error"}
 
 
 def plot_loss(models: Surrogate | Mapping[str, Surrogate]) -> Figure:
@@ -28,9 +26,7 @@ def live_loss(name: str = "") -> Callable[[pd.DataFrame], None]:
 
     def watch(history: pd.DataFrame) -> None:
         nonlocal handle
-        # The figure as data alone, which no renderer turns into a copy of plotly.js or a browser tab.
-        figure = require("plotly.io.base_renderers", "notebooks").PlotlyRenderer()
-        bundle = figure.to_mimebundle(_losses({name: history}).to_dict())
+        bundle = as_output(_losses({name: history}))
         bundle["text/plain"] = f"Validation loss {history['validation'].iloc[-1]:.3g}"
         if handle:
             handle.update(bundle, raw=True)
@@ -60,20 +56,21 @@ def plot_rollout(errors: pd.DataFrame | Mapping[str, pd.DataFrame]) -> Figure:
 
 
 def plot_scores(table: pd.DataFrame) -> Figure:
-    """An `evaluate` table as bars: a panel for each task, with persistence in grey. Lower is better."""
+    """An `evaluate` table as bars: a panel for each task and metric, with persistence in grey. Lower is better."""
     _check_table(table, ["equation", "task", "metric", "value", "persistence"], "evaluate")
     table = table if "model" in table else table.assign(model="model")
-    if table.duplicated(["model", "equation", "task"]).any():
+    if table.duplicated(["model", "equation", "task", "metric"]).any():
         raise PdeTextError("The table scores one model, equation and task twice. Name each run in a `model` column.")
-    tasks, models = dict(list(table.groupby("task", sort=False))), list(table["model"].unique())
-    titles = [f"{task.replace('_', ' ')}: {METRICS.get(part['metric'].iloc[0], '')}" for task, part in tasks.items()]
+    parts, models = dict(list(table.groupby(["task", "metric"], sort=False))), list(table["model"].unique())
+    titles = [f"{task.replace('_', ' ')}: {metric_title(metric)}" for task, metric in parts]
     figure = new_figure("Error, lower is better", titles)
-    for panel, part in enumerate(tasks.values()):
+    for panel, part in enumerate(parts.values()):
         for name, rows in part.groupby("model", sort=False):
-            _bars(figure, rows["equation"], rows["value"], name, colour(models.index(name)), panel)
-        firsts = part.drop_duplicates("equation")
-        _bars(figure, firsts["equation"], firsts["persistence"], "persistence", BASELINE, panel)
-    return figure.update_yaxes(type="log", dtick=1).update_xaxes(type="category")
+            _bars(figure, rows, "value", name, colour(models.index(name)), panel)
+        _bars(figure, part.drop_duplicates("equation"), "persistence", "persistence", BASELINE, panel)
+        if not (part[["value", "persistence"]] <= 0).any(axis=None):
+            figure.layout[f"yaxis{panel + 1}"].update(type="log", dtick=1)
+    return figure.update_xaxes(type="category")
 
 
 def by_name(given: Any, kind: Any, wanted: str) -> dict[str, Any]:
@@ -107,9 +104,14 @@ def _line(figure: Figure, x: pd.Series, y: pd.Series, name: str, line: dict[str,
     figure.add_scatter(x=x, y=np.where(finite, values, np.nan), line=line, **shape, **trace_place(figure, name, panel))
 
 
-def _bars(figure: Figure, equations: pd.Series, values: pd.Series, name: str, fill: str, panel: int) -> None:
+def _bars(figure: Figure, rows: pd.DataFrame, column: str, name: str, fill: str, panel: int) -> None:
+    equations, values = rows["equation"], rows[column]
     finite = np.isfinite(values.to_numpy(float))
+    interval = None
+    if column == "value" and "ci_low" in rows:
+        interval = {"array": rows["ci_high"] - values, "arrayminus": values - rows["ci_low"], "thickness": 1}
     figure.add_bar(
+        error_y=interval,
         x=[escape(name) + ("" if ok else "<br>(diverged)") for name, ok in zip(equations, finite, strict=True)],
         y=values.where(finite),
         text=[f"{value:.2g}" for value in values],

@@ -13,7 +13,7 @@ from pdetext_lib.errors import PdeTextError, check_choice, require
 from pdetext_lib.studies.embeddings import UNTRAINED, embed
 from pdetext_lib.studies.maps import EmbeddingMap
 from pdetext_lib.studies.paper import LEVELS
-from pdetext_lib.viz.style import BASELINE, colour, escape, graph_objects, new_figure, wrapped
+from pdetext_lib.viz.style import BASELINE, colour, as_output, escape, new_figure, wrapped
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -57,19 +57,27 @@ def explore_maps(data: Dataset, backend: str = "opentsne") -> Any:
     colour_by = widgets.Dropdown(options=list(data.parameters), value="equation", description="Colour")
     text = widgets.Text(placeholder="Type a sentence and press Enter", continuous_update=False, layout={"width": "98%"})
     chart_of = cache(lambda name, level: EmbeddingMap(embed(data, name, level), backend))
-    figure, note = graph_objects().FigureWidget(plot_map(chart_of(encoder.value, detail.value))), widgets.HTML()
+    # A FigureWidget is sometimes blank at first. This holds the figure as a cell's output does.
+    figure, note = widgets.Output(), widgets.HTML()
+
+    def draw(typed: str = "") -> None:
+        drawn = plot_map(chart_of(encoder.value, detail.value), colour_by.value, typed)
+        figure.outputs = ({"output_type": "display_data", "data": as_output(drawn), "metadata": {}},)
 
     def redraw(_: Any) -> None:
-        figure.data, note.value = (), "Embedding…"
+        note.value, typed = "Embedding…", text.value.strip()
         try:
             chart = chart_of(encoder.value, detail.value)
-            drawn = plot_map(chart, colour_by.value, text.value.strip())
-            figure.add_traces(drawn.data).update_layout(title_text=drawn.layout.title.text)
-            nearest = text.value.strip() and f"Nearest description: {chart.place(text.value).nearest}"
-            note.value = html.escape(nearest)
+            try:
+                said = typed and f"Nearest description: {chart.place(typed).nearest}"
+            except PdeTextError as refusal:
+                said, typed = f"This sentence has no place on the map. {refusal}", ""
+            draw(typed)
         except Exception as error:  # in a callback, nobody would see it
-            note.value = html.escape(str(error) if isinstance(error, PdeTextError) else repr(error))
+            said = f"The map below is the earlier one. {error if isinstance(error, PdeTextError) else repr(error)}"
+        note.value = html.escape(said)
 
+    draw()
     for control in (encoder, detail, colour_by, text):
         control.observe(redraw, "value")
     return widgets.VBox([widgets.HBox([encoder, detail, colour_by]), text, note, figure])

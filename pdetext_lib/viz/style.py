@@ -2,7 +2,6 @@
 
 import html
 import textwrap
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from pdetext_lib.errors import PdeTextError, require
@@ -13,6 +12,12 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours, which stay distinct under colour blindness.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#B8A900")
 BASELINE = "#9AA0A6"
+METRICS = {
+    "relative_l2": "relative L2",
+    "mse": "mean squared error",
+    "accumulated_mse": "summed MSE",
+    "spread_error": "spread error",
+}
 AXIS = {
     "gridcolor": "#E8EAED",
     "zeroline": False,
@@ -35,8 +40,13 @@ TEMPLATE = {
 }
 
 
-def graph_objects() -> ModuleType:
-    return require("plotly.graph_objects", "notebooks")
+def as_output(figure: Figure) -> dict[str, Any]:
+    """A notebook's output with the figure as data alone, which no renderer turns into a copy of plotly.js."""
+    return require("plotly.io.base_renderers", "notebooks").PlotlyRenderer().to_mimebundle(figure.to_dict())
+
+
+def metric_title(metric: str) -> str:
+    return METRICS.get(metric, metric)
 
 
 def rollout_title(curves: Any) -> str:
@@ -44,7 +54,8 @@ def rollout_title(curves: Any) -> str:
     metrics = set(curves["metric"].dropna()) if "metric" in curves else set()
     if len(metrics) > 1:
         raise PdeTextError(f"These rollouts are in different metrics, {sorted(metrics)}. Score them with one metric=.")
-    return "spread error" if "spread_error" in metrics else "mean squared error"
+    metric = metrics.pop() if metrics else "mse"
+    return escape(metric_title(metric))
 
 
 def colour(index: int) -> str:

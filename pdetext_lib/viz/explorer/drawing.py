@@ -14,7 +14,6 @@ import jinja2
 import numpy as np
 
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.metrics import FADED
 from pdetext_lib.surrogate.scope import SOLVE_INSTEAD
 from pdetext_lib.viz.explorer import typesetting
 from pdetext_lib.viz.explorer.case import Case
@@ -35,8 +34,12 @@ from pdetext_lib.viz.panels import (
     spread_error_text,
 )
 
+FADED = 0.1  # of the range of all times
 LOADER = jinja2.FileSystemLoader(Path(__file__).parent)
 PAGES = jinja2.Environment(loader=LOADER, autoescape=True, trim_blocks=True, lstrip_blocks=True)
+
+
+type Member = tuple[Row, Case, int]  # a row, its case, and one of its channels
 
 
 class Scales(NamedTuple):
@@ -79,23 +82,33 @@ def _shared_scales(rows: Sequence[Row]) -> dict[str, Scales]:
     return {quantity: _scales(members) for quantity, members in groups.items()}
 
 
-def _scales(members: list[tuple[Row, Case, int]]) -> Scales:
+def _scales(members: list[Member]) -> Scales:
     """The solver sets the colours where it can, so that a prediction that blows up hides nothing else."""
-    starts, solved, predicted, errors = [], [], [], []
-    solved_now, predicted_now = [], []
+    starts, solved, predicted, solved_now, predicted_now, errors = [], [], [], [], [], []
     for row, case, channel in members:
-        starts += [] if case.start is None else [case.start[..., channel]]
-        solved += [field[..., channel] for field in case.solution.fields()] if case.solution else []
         predicted += [field[..., channel] for field in case.predictions.fields()]
-        solved_now += [row.solved.values[..., channel]] if isinstance(row.solved, Frame) else []
-        predicted_now += [row.predicted.values[..., channel]] if isinstance(row.predicted, Frame) else []
-        if isinstance(row.solved, Frame) and isinstance(row.predicted, Frame):
-            errors.append(predicted_now[-1] - solved_now[-1])
+        if case.solution:
+            solved += [field[..., channel] for field in case.solution.fields()]
+        if case.start is not None:
+            starts.append(case.start[..., channel])
+        if isinstance(row.predicted, Frame):
+            predicted_now.append(row.predicted.values[..., channel])
+        if isinstance(row.solved, Frame):
+            solved_now.append(row.solved.values[..., channel])
+            if isinstance(row.predicted, Frame):
+                errors.append(predicted_now[-1] - solved_now[-1])
     whole = _rounded(limits_of(*starts, *(solved or predicted)))
-    now = limits_of(*(solved_now or predicted_now))
-    has_faded = bool(solved_now or predicted_now) and np.ptp(now) < FADED * np.ptp(whole)
     largest = min(limits_of(*errors, signed=True)[1], whole[1] - whole[0])
-    return Scales(whole, _rounded(now) if has_faded else whole, _rounded((-largest, largest)))
+    return Scales(whole, _zoomed(whole, solved_now or predicted_now), _rounded((-largest, largest)))
+
+
+def _zoomed(whole: Limits, fields: list[np.ndarray]) -> Limits:
+    """Fields that have faded get a range of their own, though never so narrow a one that it shows rounding."""
+    low, high = limits_of(*fields)
+    if not fields or high - low > FADED * np.ptp(whole):
+        return whole
+    half = max(high - low, FADED**2 * np.ptp(whole)) / 2
+    return _rounded(((low + high) / 2 - half, (low + high) / 2 + half))
 
 
 def _rounded(limits: Limits) -> Limits:

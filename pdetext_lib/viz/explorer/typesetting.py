@@ -39,15 +39,16 @@ def marks(text: str, reading: Reading | None) -> list[Mark]:
     made = []
     for start, end in pairwise(sorted(edges)):
         parts = parts_at(reading, end - 1)
-        kind = _kind(parts[0]) if parts else ""
-        made.append(Mark(text[start:end], kind, ", ".join(parts).replace("_", " "), places.get(start)))
+        made.append(Mark(text[start:end], _kind(parts), ", ".join(parts).replace("_", " "), places.get(start)))
     return made
 
 
-def _kind(part: str) -> str:
-    if part in WALL_COLUMNS:
+def _kind(parts: list[str]) -> str:
+    if not parts:
+        return ""
+    if parts[0] in WALL_COLUMNS or any(part.endswith("_profile") for part in parts):
         return "walls"
-    return part if part in ("domain", "initial", "time") else "equation"
+    return parts[0] if parts[0] in ("domain", "initial", "time") else "equation"
 
 
 def facts(problem: Problem, own_initial: bool) -> dict[str, Markup]:
