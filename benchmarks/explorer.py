@@ -30,8 +30,8 @@ OPENINGS = {
     "burgers": "Burgers' equation, periodic, advection (0.8, -0.5), diffusivity 0.00",
     "navier_stokes": "Navier-Stokes with viscosity 1e-5 and forcing amplitude 0.0",
     "shallow_water": "Shallow water with gravity 0.9",
-    "slab, with units": "A 20 cm square slab is at 15 °C. Its left side is held at 80 °C and the rest are insulated. "
-    "Find the temperature after 60 s. The diffusivity is 0.0001",
+    "whole problem": "A plate 2 by 1 starts at 90. The bottom is insulated and the other sides are held at 20. "
+    "Run until t = 1.5. The diffusivity is 0.0",
 }
 SHOWS = """text => document.querySelector(".pdetext-canvas[data-status=current] [data-row=Read]")?.dataset.text === text
     && document.querySelector(".pdetext-slot[data-key='Read 1 2'] .hm image")"""

@@ -221,7 +221,7 @@ def test_a_trained_model_is_held_against_the_solver_on_its_own_grid(model):
     np.testing.assert_allclose(solved.values, truth, atol=1e-4)
     np.testing.assert_allclose(error.values, predicted.values - truth, atol=1e-4)
     explorer.text.value = MODE
-    with pytest.raises(pt.PdeTextError, match="trained range|never learned"):
+    with pytest.raises(pt.PdeTextError, match=r"trained range|never learned"):
         explorer.wait()
     assert list(drawn(explorer)) == ["Read 1 1", "Read 1 3"]
 

@@ -8,7 +8,16 @@ import pandas as pd
 
 from pdetext_lib.errors import PdeTextError, require
 from pdetext_lib.surrogate.model import Surrogate
-from pdetext_lib.viz.style import BASELINE, as_output, colour, escape, metric_title, new_figure, rollout_title, trace_place
+from pdetext_lib.viz.style import (
+    BASELINE,
+    as_output,
+    colour,
+    escape,
+    metric_title,
+    new_figure,
+    rollout_title,
+    trace_place,
+)
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

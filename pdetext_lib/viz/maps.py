@@ -13,7 +13,7 @@ from pdetext_lib.errors import PdeTextError, check_choice, require
 from pdetext_lib.studies.embeddings import UNTRAINED, embed
 from pdetext_lib.studies.maps import EmbeddingMap
 from pdetext_lib.studies.paper import LEVELS
-from pdetext_lib.viz.style import BASELINE, colour, as_output, escape, new_figure, wrapped
+from pdetext_lib.viz.style import BASELINE, as_output, colour, escape, new_figure, wrapped
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure

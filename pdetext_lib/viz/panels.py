@@ -71,7 +71,8 @@ def spread_error_text(predicted: np.ndarray, truth: np.ndarray, initial: np.ndar
 
 
 def bound_text(bound: float | None) -> str:
-    return "" if bound is None else f"error bound {bound:.2g}"
+    """A model that was stored without a calibration states NaN."""
+    return "" if bound is None or np.isnan(bound) else f"error bound {bound:.2g}"
 
 
 def aspect_of(panel: Panel) -> float:

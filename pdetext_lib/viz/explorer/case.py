@@ -15,10 +15,11 @@ from pdetext_lib.labels import tidied
 from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.rectangles import Shape
 from pdetext_lib.problems.walls import Row
-from pdetext_lib.surrogate.model import UNREAD, Surrogate
+from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.stated import stated_time
+from pdetext_lib.surrogate.understanding import UNREAD
 from pdetext_lib.text.reader import Reading, read
-from pdetext_lib.viz.explorer.choices import DEFAULT, OWN, Model, fractions, random_state
+from pdetext_lib.viz.explorer.choices import DEFAULT, OWN, Model, fractions, is_general, random_state
 from pdetext_lib.viz.explorer.frames import Frames, Recent
 
 USUAL_SHAPE = (64, 64)
@@ -68,9 +69,10 @@ class Cases:
         return self._cases.get((id(model), *request[1:]), partial(self._new_case, *request))
 
     def _new_case(self, model: Model, text: str, state: str, extrapolate: bool) -> Case:
-        posed = _posed(
-            model, text, given=() if state == DEFAULT else ("initial",), own=self.own if state == OWN else None
-        )
+        posed = _posed(model, text, given=() if state == DEFAULT else ("initial",))
+        if state == OWN and posed.problem and not callable(self.own):  # an array brings its own grid
+            x, y = axes_of(posed.problem, _shape_of(self.own))
+            posed = replace(posed, x=x, y=y)
         initial, start = self._start(model, posed, state)
         steady = math.isinf(posed.duration)
         shares = fractions(model, extrapolate)
@@ -105,12 +107,7 @@ class Cases:
     def _start(self, model: Model, posed: Posed, state: str) -> tuple[Any, np.ndarray]:
         """The initial state as `solve` takes it, and on the grid."""
         problem = posed.problem
-        if (
-            state == OWN
-            and isinstance(model, Surrogate)
-            and not posed.is_whole
-            and not (problem and callable(self.own))
-        ):
+        if not problem and state == OWN and isinstance(model, Surrogate):
             start = model.checked_state(self.own, posed.values, extrapolate=True)
             return start, start
         if not problem:
@@ -125,11 +122,12 @@ class Cases:
         return self._starts.get((family_of(problem), state, problem.initial, place), sampled)
 
 
-def _posed(model: Model, text: str, given: tuple[str, ...], own: Any) -> Posed:
+def _posed(model: Model, text: str, given: tuple[str, ...]) -> Posed:
     """`given` names the parts that the text need not state. What a `Surrogate` never learned is still solved."""
-    shape = _shape_of(own)
     if not isinstance(model, Surrogate):
-        return _whole(model.read(text), given, shape)
+        return _whole(model.read(text), given, USUAL_SHAPE)
+    if is_general(model):
+        return _whole(read(text), given, model.shape[:2])
     try:
         return _trained(model, text, given)
     except PdeTextError as refusal:
@@ -137,7 +135,7 @@ def _posed(model: Model, text: str, given: tuple[str, ...], own: Any) -> Posed:
             reading = read(text)
         except PdeTextError:
             raise refusal from None
-        return _whole(reading, given, shape)
+        return _whole(reading, given, USUAL_SHAPE)
 
 
 def _whole(reading: Reading, given: tuple[str, ...], shape: Shape) -> Posed:
@@ -191,7 +189,7 @@ def _trained(model: Surrogate, text: str, given: tuple[str, ...]) -> Posed:
 
 
 def _shape_of(state: Any) -> Shape:
-    """An array brings its own grid."""
-    if isinstance(state, xr.DataArray):
-        return tidied(state).sizes["x"], tidied(state).sizes["y"]
-    return state.shape[:2] if isinstance(state, np.ndarray) else USUAL_SHAPE
+    if isinstance(state, np.ndarray):
+        return state.shape[0], state.shape[1]
+    sizes = tidied(state if isinstance(state, xr.DataArray) else state.to_dataarray("channel")).sizes
+    return sizes["x"], sizes["y"]

@@ -51,16 +51,22 @@ BENCHMARK_EXAMPLES = {
 
 @runtime_checkable
 class Model(Protocol):
-    """A `Surrogate` keeps to its own grid and ranges. Any other model is asked for whole problems."""
+    """All that the explorer needs, of any model but a `Surrogate`."""
 
     def read(self, text: str) -> Reading: ...
     def predict(self, text: Any, initial: Any = None, time: Any = None, *, extrapolate: bool = False) -> Any: ...
 
 
+def is_general(model: Model) -> bool:
+    """Whether it learned whole problems, and not the benchmark's equations or a user's."""
+    return not isinstance(model, Surrogate) or any(scope.whole for scope in model.scopes.values())
+
+
 def examples(model: Model) -> dict[str, str]:
     """By title. Free wording for a model that reads it; for any other, the wording that it was trained on."""
-    if not isinstance(model, Surrogate):
+    if is_general(model):
         return EXAMPLES
+    assert isinstance(model, Surrogate)
     texts = {}
     definitions = model.config.definitions
     for equation in model.scopes:
@@ -81,9 +87,11 @@ def typical_values(model: Surrogate, equation: str) -> Row:
 
 def state_names(model: Model, own: Any) -> list[str]:
     names = [] if own is None else [OWN]
-    if not isinstance(model, Surrogate) or any(model.solvable(typical_values(model, name)) for name in model.scopes):
-        names += [DEFAULT, *SEEDS]
-    return names
+    return [*names, DEFAULT, *SEEDS] if is_general(model) or _has_solver(model) else names
+
+
+def _has_solver(model: Any) -> bool:
+    return any(model.solvable(typical_values(model, equation)) for equation in model.scopes)
 
 
 def random_state(problem: Problem, name: str) -> Field:
@@ -115,7 +123,7 @@ def checked_own_state(models: Mapping[str, Model], own: Any) -> Any:
 
 
 def _check_state(model: Model, own: Any) -> None:
-    if isinstance(model, Surrogate):
+    if isinstance(model, Surrogate) and not is_general(model):
         model.checked_state(own, {"equation": next(iter(model.scopes))}, extrapolate=True)
     elif not callable(own) and real_array(own).squeeze().ndim != 2:
         raise PdeTextError(f"initial is a function of (x, y) or an array (x, y), not one of shape {np.shape(own)}.")

@@ -71,7 +71,7 @@ def _lines(row: Row, case: Case, names: Names, extrapolate: bool, compare: bool)
     if predicts:
         options = "" if steady else f", time={row.time:.12g}"
         options += ", extrapolate=True" if extrapolate else ""
-        options += f", grid={case.shape}" if case.is_whole and not usual else ""
+        options += f", grid={case.shape}" if case.is_whole and case.state == OWN and not usual else ""
         lines.append(f"prediction = model.predict(text{initial}{options})")
     if solves:
         options = "" if steady else f", times=[0, {row.time:.12g}]" if row.time else ", times=[0]"
