@@ -144,7 +144,8 @@ class Session:
         now = case.times[step].item()
         if retry:  # a download may have failed
             case.predictions.forget_error(now)
-        return Row(text, case, None, now, case.predictions.at(now), case.solution and case.solution.known.get(now))
+        solved = case.solution.known.get(now) if case.solution else None
+        return Row(text, case, None, now, case.predictions.at(now), solved)
 
     def _publish(self, picture: Picture) -> None:
         try:
