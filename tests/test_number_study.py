@@ -85,6 +85,9 @@ def test_the_solver_wins_only_if_as_accurate_and_quicker():
     rows = [[name, "model", 0.01, 10] for name in cases] + [[name, "solver 32", *case] for name, case in cases.items()]
     table = numbers.verdicts(pd.DataFrame(rows, columns=["equation", "method", "error", "milliseconds"]))
     assert table["winner"].to_dict() == {"quick": "solver", "slow": "model", "rough": "model", "close": "draw"}
+    between = [["flow", "model", 0.01, 30], ["flow", "solver 32", 0.1, 4], ["flow", "solver 64", 0.001, 100]]
+    table = numbers.verdicts(pd.DataFrame(between, columns=["equation", "method", "error", "milliseconds"]))
+    assert (table["solver milliseconds"].item(), table["winner"].item()) == (pytest.approx(20), "solver")
 
 
 def test_the_published_runs_are_complete_and_on_one_budget():

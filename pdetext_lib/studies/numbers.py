@@ -131,7 +131,7 @@ def summarise(errors: pd.DataFrame) -> pd.DataFrame:
 
 
 def error_against_time(
-    model: Surrogate, equations: Sequence[str] = tuple(BUILT_IN), samples: int = 10, grids: Sequence[int] = GRIDS
+    model: Any, equations: Sequence[str] = tuple(BUILT_IN), samples: int = 10, grids: Sequence[int] = GRIDS
 ) -> pd.DataFrame:
     """Mean error and median CPU time, on one thread, of one fixed-future prediction from one array.
 
@@ -139,8 +139,9 @@ def error_against_time(
     """
     rows, threads = [], torch.get_num_threads()
     methods = {"model": partial(_predicted, model)} | {f"solver {grid}": partial(_solved, grid) for grid in grids}
+    resolution = model.shape[0] if isinstance(model, Surrogate) else 64
     for equation in equations:
-        data = generate("paper", equation, samples, FRESH_SEED, resolution=model.shape[0], frames=2, progress=False)
+        data = generate("paper", equation, samples, FRESH_SEED, resolution=resolution, frames=2, progress=False)
         torch.set_num_threads(1)
         try:
             rows += [[equation, name, *_measured(method, data), samples] for name, method in methods.items()]
@@ -150,13 +151,21 @@ def error_against_time(
 
 
 def verdicts(speed: pd.DataFrame) -> pd.DataFrame:
-    """For each equation, the model beside the quickest grid that is at least as accurate, and which is quicker."""
+    """For each equation, the model's time beside the solver's at the same error, and which is quicker."""
     model = speed[speed["method"] == "model"].set_index("equation")[["error", "milliseconds"]]
-    rivals = speed[(speed["method"] != "model") & (speed["error"] <= speed["equation"].map(model["error"]))]
-    quickest = rivals.sort_values("milliseconds").drop_duplicates("equation").set_index("equation")
-    table = model.add_prefix("model ").join(quickest[["method", "error", "milliseconds"]].add_prefix("rival "))
-    ratio = table["rival milliseconds"] / table["model milliseconds"]
+    table = model.add_prefix("model ")
+    for equation, grids in speed[speed["method"] != "model"].groupby("equation"):
+        table.loc[equation, "solver milliseconds"] = _time_to_reach(model["error"][equation], grids)
+    ratio = table["solver milliseconds"] / table["model milliseconds"]
     return table.assign(winner=np.select([ratio < 1 / DRAW, ratio <= DRAW], ["solver", "draw"], "model"))
+
+
+def _time_to_reach(error: float, grids: pd.DataFrame) -> float:
+    """Read off the line that joins the grids on logarithmic axes, as `plot_speed` draws it. NaN if none gets there."""
+    grids = grids.sort_values("error")
+    times = np.log(grids["milliseconds"].to_numpy(float))
+    on_line = np.interp(np.log(error), np.log(grids["error"].to_numpy(float)), times, left=np.nan)
+    return float(np.exp(np.min([on_line, *times[grids["error"] <= error]])))
 
 
 def _predicted(model: Surrogate, problem: Problem, initial: np.ndarray) -> np.ndarray:
