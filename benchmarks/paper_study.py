@@ -4,7 +4,7 @@ python benchmarks/paper_study.py --minutes 180          # stop it at any time; t
 python benchmarks/paper_study.py --minutes 0 --probes   # no training: the floors and the embedding probes
 """
 
-from functools import partial
+import time
 from pathlib import Path
 
 import cyclopts
@@ -13,12 +13,13 @@ import pandas as pd
 import pdetext_lib as pt
 from pdetext_lib import studies
 from pdetext_lib.files import write_whole
-from pdetext_lib.studies.claims import CLAIMS
 from pdetext_lib.studies.embeddings import UNTRAINED
 from pdetext_lib.studies.paper import BUDGET, COMBINED, LEVELS, RESULTS
+from pdetext_lib.viz.studies import format_claims
 
 ROOT = Path(__file__).parents[1]
 PROBED = 150  # samples of each equation
+PUBLISH_SECONDS = 60
 
 
 def main(
@@ -27,6 +28,7 @@ def main(
     probes: bool = False,
     steps: int = 1000,
     batch_size: int = 8,
+    at_once: int = 1,
     cluster: str | None = None,
     data: Path = ROOT / "data/paper-suite",
     runs: Path = ROOT / "runs/paper-study",
@@ -37,8 +39,9 @@ def main(
 
     Parameters
     ----------
-    minutes: Stop at the first checkpoint after this long, by the clock.
+    minutes: Stop at the first validation after this long, by the clock.
     probes: First recompute the floors and the embedding probes.
+    at_once: How many runs share the GPU.
     cluster: A Dask scheduler's address.
     data: The paper suite, generated there if need be.
     results: The folder of the tables. It holds one budget, so give another budget a folder and a page of its own.
@@ -55,9 +58,18 @@ def main(
     cells, known = studies.paper_cells(steps=steps, batch_size=batch_size), set(done.get("run", ()))
     waiting = [cell for cell in cells if cell.name not in known]
     study = studies.Study(waiting, studies.paper_datasets(suite), runs)
-    publish = partial(update, results=results, page=page, total=len(cells))
-    publish(study)
-    study.run(cluster, minutes=minutes, watch=publish)
+    published = time.monotonic()
+
+    def publish_when_due(study: studies.Study) -> None:
+        nonlocal published
+        if time.monotonic() > published + PUBLISH_SECONDS:
+            update(study, results, page, len(cells))
+            published = time.monotonic()
+
+    try:
+        study.run(cluster, minutes=minutes, at_once=at_once, watch=publish_when_due)
+    finally:
+        update(study, results, page, len(cells))
     print(studies.budget_of(read("paper_runs", results)))
 
 
@@ -92,24 +104,11 @@ def update(study: studies.Study, results: Path, page: Path, total: int) -> None:
 
 def sections(results: Path, total: int) -> dict[str, str]:
     runs = read("paper_runs", results)
-    judged, rows = studies.judge_claims(runs), []
-    for claim in CLAIMS:
-        own, (low, high) = judged[judged["claim"] == claim.text], claim.bounds
-        entries = [f"{row.ours:.2f} ({row.seeds})" if row.seeds else "not run" for row in own.itertuples(index=False)]
-        groups = own.groupby("verdict")["data"].agg(", ".join)
-        verdicts = groups.index if len(groups) == 1 else [f"{verdict} ({data})" for verdict, data in groups.items()]
-        rows.append(
-            {
-                "Claim": claim.text,
-                "Ratio": f"{claim.variant} ÷ {claim.against}",
-                "Needs": f"{low} to {high}" if low else f"≤ {high}",
-                "Paper": " / ".join(own["paper"].dropna().map("{:.2f}".format)) or None,
-                "Ours (seeds)": " / ".join(entries) if own["seeds"].any() else "not run",
-                "Verdict": "; ".join(verdicts),
-            }
-        )
-    count = f"The grid has {total} runs. {studies.budget_of(runs)}"
-    parts = {"claims": f"{count}\n\n{markdown(pd.DataFrame(rows))}"}
+    claims = format_claims(studies.judge_claims(runs)).reset_index()
+    claims["claim"] += " (" + claims.pop("ratio") + ": " + claims.pop("needs") + ")"
+    claims["claim"] = claims["claim"].mask(claims["claim"].duplicated(), "")
+    count = f"The grid has {total} runs. Stored are {studies.budget_of(runs)}" if len(runs) else "No run is stored."
+    parts = {"claims": f"{count}\n\n{markdown(claims.rename(columns=str.capitalize))}"}
     if len(floors := read("paper_floors", results)):
         wide = floors.pivot(index="equation", columns="detail", values="value")[list(LEVELS.values())]
         parts["floors"] = markdown(wide.set_axis(list(LEVELS), axis=1).rename_axis("data").reset_index())

@@ -39,6 +39,7 @@ from pdetext_lib.training.train import train
 from pdetext_lib.viz.curves import live_loss, plot_loss, plot_rollout, plot_scores
 from pdetext_lib.viz.explorer import explore
 from pdetext_lib.viz.fields import plot, plot_comparison
+from pdetext_lib.viz.reports import latex_table, plot_study
 
 __all__ = [
     "DETAILS",
@@ -79,6 +80,7 @@ __all__ = [
     "generate",
     "grid",
     "hold_out",
+    "latex_table",
     "live_loss",
     "load_data",
     "load_model",
@@ -88,6 +90,7 @@ __all__ = [
     "plot_loss",
     "plot_rollout",
     "plot_scores",
+    "plot_study",
     "read",
     "register",
     "rollout_errors",

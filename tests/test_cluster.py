@@ -8,7 +8,10 @@ import threading
 from dataclasses import replace
 
 import dask
+import nbformat
 import numpy as np
+import pandas as pd
+import papermill
 import pytest
 from distributed import Client, LocalCluster, Scheduler, SpecCluster, Worker, WorkerPlugin
 from distributed.deploy.spec import ProcessInterface
@@ -88,6 +91,42 @@ def test_a_study_survives_a_killed_worker(client, data, tmp_path):
     spread = pt.Study(cells, datasets, tmp_path / "spread").run(client, progress=False)
     assert marker.exists() and set(spread["status"]) == {"finished"}
     np.testing.assert_allclose(spread["value"], alone["value"], rtol=1e-4)
+
+
+NOTEBOOK = """
+import os
+
+import torch
+
+import pdetext_lib as pt
+
+
+class Pointwise(pt.Backbone):
+    def __init__(self, layout):
+        super().__init__()
+        self.layer = torch.nn.Linear(layout.channels, layout.channels)
+
+    def forward(self, state, condition):
+        assert os.getpid() != KERNEL, "this must run on a worker"
+        return self.layer(state)
+
+
+KERNEL = os.getpid()
+data = pt.generate(**small, path="data", cluster=cluster)
+cells = pt.grid("heat", model=Pointwise, encoder="none", steps=4, seed=[0, 1])
+pt.Study(cells, {"heat": data}, "study").run(cluster).to_csv("results.csv")
+"""
+
+
+def test_a_notebook_runs_a_study_of_its_own_backbone_on_the_workers(client, tmp_path):
+    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
+    cells = [nbformat.v4.new_code_cell("", metadata={"tags": ["parameters"]}), nbformat.v4.new_code_cell(NOTEBOOK)]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": kernel}), tmp_path / "study.ipynb")
+    parameters = {"cluster": client.scheduler.address, "small": SMALL}
+    papermill.execute_notebook(tmp_path / "study.ipynb", None, parameters, cwd=tmp_path, progress_bar=False)
+    results = pd.read_csv(tmp_path / "results.csv")
+    assert list(results["status"]) == ["finished"] * 2, list(results["error"])
+    assert set(results["model"]) == {"Pointwise"} and results["value"].nunique() == 2
 
 
 def test_a_run_that_always_kills_its_worker_fails_alone(client, data, tmp_path):

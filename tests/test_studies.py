@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
+from scipy.stats import ttest_ind
 
 import pdetext_lib as pt
 from pdetext_lib import studies
 from pdetext_lib.studies import jobs
 from pdetext_lib.studies.floors import best_guess
 from pdetext_lib.studies.paper import TABLES
+from pdetext_lib.studies.seeds import Spread, ratio_interval
 from pdetext_lib.viz.studies import format_table, plot_study_rollouts, plot_table
 
 TINY = {"encoder": "none", "steps": 4, "batch_size": 2, "sizes": {"hidden": 8}}
@@ -99,8 +101,9 @@ def test_a_study_out_of_time_resumes_exactly(datasets, tmp_path, monkeypatch):
 
 
 def invented(*runs):
+    measure = {"measure": "fixed_future", "metric": "relative_l2"}
     rows = [
-        cell.config | {"status": "finished", "measure": "fixed_future", "value": value, "persistence": 1.0}
+        cell.config | {"status": "finished", "value": value, "persistence": 1.0} | measure
         for cell, values in runs
         for value in values
     ]
@@ -112,7 +115,7 @@ def test_our_figures_stand_beside_the_published_ones():
     table = studies.beside_paper("fixed_future", invented((first, [0.1, 0.2, 0.3]), (second, [0.4] * 3)))
     shown = format_table(table)
     assert shown.loc[("combined", "ours"), "sentence"] == "0.3 ± 0.14 (2)"
-    assert shown.loc[("combined", "paper"), "sentence"] == "0.334 ± 0.009"
+    assert shown.loc[("combined", "published"), "sentence"] == "0.334 ± 0.009"
     assert (shown.xs("ours", level=1) == "not run").sum(axis=None) == 49
     assert sum(list(trace.text).count("not run") for trace in plot_table(table).data if trace.text is not None) == 49
     with pytest.raises(pt.PdeTextError, match="mix budgets"):
@@ -124,12 +127,83 @@ def test_a_diverged_seed_is_not_averaged_away():
     assert studies.summarise(invented((first, [0.1]), (second, [np.nan])))["mean"].isna().all()
 
 
-def test_claims_are_judged_only_where_measured():
-    cells = pt.grid(["heat", "burgers"], encoder=["none", "sentence"])
-    judged = studies.judge_claims(invented(*zip(cells, [[0.4], [0.1], [0.4], [0.4]], strict=True)))
-    assert list(judged["verdict"][:3]) == ["holds", "does not hold", "not tested"]
-    assert set(judged["verdict"][3:]) == {"not tested"}
-    assert 1 - judged.query("claim.str.contains('next-step')")["paper"][:3].mean() == pytest.approx(0.39, abs=0.005)
+def verdicts(data, **errors):
+    """Of the claims about fixed-future encoders on these data, from each encoder's errors by seed."""
+    runs = []
+    for encoder, values in errors.items():
+        runs += zip(pt.grid(data, encoder=encoder, seed=range(len(values))), np.c_[values], strict=True)
+    return studies.judge_claims(invented(*runs)).query("data == @data").drop_duplicates("ratio").set_index("ratio")
+
+
+@pytest.mark.parametrize(
+    ("sentence", "verdict"),
+    [
+        ([0.10, 0.11, 0.12], "holds"),
+        ([0.10, 0.30, 0.50], "tie"),  # lower, but not beyond its spread
+        ([0.390, 0.391, 0.392], "tie"),  # surely lower, but by 2%
+        ([0.50, 0.51, 0.52], "reversed"),
+        ([0.10, 0.11, np.nan], "diverged"),
+        ([0.10], "too few seeds"),
+    ],
+)
+def test_a_verdict_follows_the_interval(sentence, verdict):
+    judged = verdicts("heat", none=[0.400, 0.401, 0.402], sentence=sentence)
+    assert judged["verdict"]["sentence ÷ no text"] == verdict
+    assert judged["verdict"]["llm ÷ no text"] == "not tested"
+
+
+def test_a_claim_is_judged_only_where_the_paper_bears_it_out():
+    errors = {"llm": [0.10, 0.11], "sentence": [0.30, 0.31], "tokenizer": [0.31, 0.32]}
+    assert verdicts("heat", **errors)["verdict"][["llm ÷ sentence", "tokenizer ÷ sentence"]].eq("holds").all()
+    flow = verdicts("navier_stokes", **errors).loc["llm ÷ sentence"]
+    assert (flow["verdict"], flow["paper"]) == ("not judged", pytest.approx(0.352 / 0.353))
+    next_step = studies.judge_claims().query("claim == 'Sentence embeddings lower the next-step error'")
+    assert 1 - next_step["paper"].mean() == pytest.approx(0.39, abs=0.005)
+
+
+def test_a_ratios_interval_is_welchs():
+    first, second = np.array([0.200, 0.204, 0.209]), np.array([0.400, 0.402, 0.405, 0.399])
+    spreads = [Spread(errors.mean(), errors.std(ddof=1), len(errors)) for errors in (first, second)]
+    expected = ttest_ind(np.log(first), np.log(second), equal_var=False).confidence_interval()
+    assert ratio_interval(*spreads) == pytest.approx(np.exp(expected), rel=1e-3)
+
+
+def test_a_study_is_drawn_and_tabulated_with_its_spread():
+    cells = pt.grid("heat", encoder=["none", "sentence"], steps=[10, 20], seed=[0, 1])
+    values = [[0.4], [0.6], [0.3], [np.nan], [0.1], [0.3], [2e-5]]
+    results = invented(*zip(cells, values, strict=False))
+    assert pt.latex_table(results, by="encoder").splitlines()[3:8] == [
+        r" & heat, steps 10 & heat, steps 20 \\",
+        r"encoder & fixed future, relative L2 & fixed future, relative L2 \\",
+        r"\midrule",
+        r"no text & $0.500 \pm 0.14$ & diverged \\",
+        r"sentence & $\mathbf{0.200} \pm 0.14$ & $\mathbf{2.00 \times 10^{-5}}$ (1) \\",
+    ]
+    figure = pt.plot_study(results)
+    np.testing.assert_allclose(figure.data[0].y, [0.5, np.nan, 0.2, 2e-5])
+    assert figure.data[0].error_y.array[0] == pytest.approx(0.02**0.5) and len(figure.data[1].y) == 7
+    assert figure.layout.xaxis.ticktext[1] == "no text, steps 20 (diverged)"
+    for table, by in ((results, "colour"), (results[:0], None), (studies.summarise(results), None)):
+        with pytest.raises(pt.PdeTextError):
+            pt.plot_study(table, by)
+
+
+def test_names_stay_text_in_the_figure_and_the_table():
+    results = invented((pt.grid("[a_b] \\input{x} & 5% $^^5c --\n<b>")[0], [0.5]))
+    written = r"{[}a\_b{]} \textbackslash{}input\{x\} \& 5\% \$\textasciicircum{}\textasciicircum{}5c -{}- \textless{}b"
+    assert f"\n{written}" in pt.latex_table(results, by="data")
+    for by in ("data", None):
+        layout = pt.plot_study(results, by, title="<b>").layout
+        shown = f"{layout.title.text} {layout.annotations[0].text} {layout.xaxis.ticktext[0]}"
+        assert "&lt;b&gt;" in shown and not set("<$%") & set(shown)
+
+
+def test_runs_in_threads_score_as_they_do_in_turn(datasets, tmp_path):
+    cells = pt.grid("heat", pretrain="other", seed=[0, 1], **TINY)
+    together = run(cells, datasets, tmp_path / "together", at_once=3)
+    assert list(together["value"]) == list(run(cells, datasets, tmp_path / "in turn")["value"])
+    with pytest.raises(pt.PdeTextError, match="at_once"):
+        run(cells, datasets, tmp_path, at_once=1000)
 
 
 def test_the_papers_grid_fills_every_table():

@@ -1,6 +1,5 @@
 """The study of Lorsung and Barati Farimani (arXiv 2410.01137): its tables, their runs, and its figures beside ours."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,13 +8,14 @@ import pandas as pd
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.problems.descriptions import DETAILS
-from pdetext_lib.studies.cells import Cell, grid
-from pdetext_lib.studies.study import summarise
+from pdetext_lib.studies.cells import Cell
+from pdetext_lib.studies.seeds import summarise
 
 RESULTS = Path(__file__).parents[1] / "results"
 STORED = ("paper_published", "paper_runs", "paper_rollouts", "paper_floors", "probe_coefficients", "probe_near_heat")
 COMBINED = ["heat", "burgers", "navier_stokes"]
 DATA = [*COMBINED, "shallow_water", "combined"]
+PAPER_METRICS = {"relative_l2", "accumulated_mse"}
 BUDGET = ("steps", "batch_size")
 
 
@@ -44,8 +44,8 @@ TABLES = {
     "backbones": Table(
         "fixed_future",
         {
-            f"{model}, {text}": {"model": model, **ENCODINGS[text]}
-            for model in ("paper", "fno", "deeponet")
+            f"{name}, {text}": {"model": model, **ENCODINGS[text]}
+            for model, name in (("paper", "FactFormer"), ("fno", "FNO"), ("deeponet", "DeepONet"))
             for text in ("no text", "sentence")
         },
         COMBINED,
@@ -61,46 +61,6 @@ def paper_datasets(suite: Dataset) -> dict[str, Dataset]:
     return {name: suite.select(equations=equations) for name, equations in parts.items() if equations}
 
 
-def paper_cells(**settings: Any) -> list[Cell]:
-    """Every run behind `TABLES` on three seeds, the most telling first. `settings` are fields such as `steps`."""
-    text, others = ["none", "sentence"], ["tokenizer", "llm", "numeric"]
-    telling = [
-        *grid(COMBINED, encoder=text),
-        *grid(COMBINED, encoder="constant"),
-        *grid("heat", encoder=others),
-        *grid("heat", detail=["", "C", "Q", "B"]),
-        *grid("heat", task="next_step", encoder=text),
-        *grid("heat", model=["fno", "deeponet"], encoder=text),
-        *grid("heat", encoder="lora"),
-        *grid(COMBINED, task="next_step", encoder=text),
-        *grid("heat", seed=[1, 2], encoder=text),
-        *grid(COMBINED, encoder=others),
-        *grid("heat", detail="CQ"),
-        *grid("heat", task="next_step", encoder="llm"),
-        *grid("heat", task="next_step", pretrain="combined"),
-        *grid("shallow_water", encoder=[*text, "constant"]),
-        *grid(COMBINED, task="next_step", encoder="constant"),
-        *grid("navier_stokes", detail=["", "B"]),
-        *grid(COMBINED, seed=[1, 2], encoder=text),
-        *grid(COMBINED, detail=["", "C", "Q", "B", "CQ"]),
-        *grid(COMBINED, task="next_step", encoder="llm"),
-        *grid(COMBINED, task="next_step", pretrain="combined"),
-        *grid(COMBINED, model=["fno", "deeponet"], encoder=text),
-        *grid(COMBINED, encoder="lora"),
-        *grid("heat", detail=["BC", "BQ"]),
-        *grid("heat", encoder="numeric", detail=["", "C", "B"]),
-    ]
-    everything = [
-        table.cell(data, variant, seed=seed)
-        for seed in range(3)
-        for data in DATA
-        for table in TABLES.values()
-        for variant in table.variants
-        if data in table.data
-    ]
-    return [replace(cell, **settings) for cell in dict.fromkeys(telling + everything)]
-
-
 def stored(name: str, folder: Path = RESULTS) -> pd.DataFrame:
     """One of the tables that ship with the kit; see `STORED`. `benchmarks/paper_study.py` writes ours."""
     file = folder / f"{check_choice('stored table', name, STORED)}.csv"
@@ -110,9 +70,9 @@ def stored(name: str, folder: Path = RESULTS) -> pd.DataFrame:
 def beside_paper(table: str, results: pd.DataFrame | None = None) -> pd.DataFrame:
     """Each cell of one of `TABLES`: the paper's mean and spread, and ours. By default, ours are the stored ones."""
     layout = TABLES[check_choice("table", table, TABLES)]
-    if results is not None and "spread_error" in set(results.get("metric", ())):
-        raise PdeTextError("The paper's tables need its own metric. Give the Study metric='relative_l2'.")
     summary = summarise(stored("paper_runs") if results is None else results)
+    if not set(summary.get("metric", ())) <= PAPER_METRICS:
+        raise PdeTextError("The paper's tables need its own metric. Give the Study metric='relative_l2'.")
     keys = ["data", "model", "encoder", "detail", "task", "pretrain"]
     cells = pd.DataFrame(
         {"variant": variant} | layout.cell(data, variant).config for data in layout.data for variant in layout.variants
@@ -138,4 +98,4 @@ def budget_of(results: pd.DataFrame) -> str:
         return "No run has finished."
     budgets = " or ".join(f"{steps:,} steps of batch {size}" for steps, size in runs.groupby(list(BUDGET)).groups)
     machines = "; ".join(runs["hardware"].unique())
-    return f"{len(runs)} runs of {budgets} took {runs['seconds'].sum() / 60:.1f} minutes to train ({machines})."
+    return f"{len(runs)} runs of {budgets}, which took a median of {runs['seconds'].median():.0f} s each ({machines})."

@@ -120,21 +120,6 @@ class Study:
         return pd.DataFrame(rows, columns=[*CONFIG, *CURVES, "run", "metric"])
 
 
-def summarise(results: pd.DataFrame) -> pd.DataFrame:
-    """The `mean` and `std` over seeds, for each setting and measure. A dataset's equations count equally."""
-    keys = [*(name for name in CONFIG if name != "seed"), "measure"]
-    finished = results[results["status"] == FINISHED]
-    by_seed = finished.groupby([*keys, "seed"], dropna=False, sort=False)[["value", "persistence"]].mean(skipna=False)
-    groups = by_seed.groupby(keys, dropna=False, sort=False)
-    columns = {
-        "mean": groups["value"].mean(skipna=False),
-        "std": groups["value"].std(skipna=False),
-        "seeds": groups.size(),
-        "persistence": groups["persistence"].mean(),
-    }
-    return pd.DataFrame(columns).reset_index()
-
-
 def _executed(jobs: list[CellJob], deadline: float, cluster: Any, at_once: int) -> Iterator[None]:
     run = partial(CellJob.run, deadline=deadline)
     if cluster is None:

@@ -20,11 +20,22 @@ def format_table(comparison: pd.DataFrame) -> pd.DataFrame:
     rows = {}
     for data, part in comparison.set_index("variant").groupby("data", sort=False):
         if part["paper"].notna().any():
-            rows[data, "paper"] = part.apply(lambda row: _spread(row["paper"], row["paper_std"]), axis=1)
+            rows[data, "published"] = part.apply(lambda row: _spread(row["paper"], row["paper_std"]), axis=1)
         rows[data, "ours"] = part.apply(_ours, axis=1)
         if part["seeds"].any():
             rows[data, "persistence"] = part["persistence"].map("{:.3g}".format).where(part["seeds"] > 0, "")
     return pd.DataFrame(rows).T.rename_axis(columns=None)
+
+
+def format_claims(judged: pd.DataFrame) -> pd.DataFrame:
+    """A `judge_claims` table with each ratio beside its interval."""
+    shown = judged[["claim", "ratio", "needs", "data"]].assign(
+        published=list(map(_ratio, judged["paper"], judged["paper_low"], judged["paper_high"])),
+        ours=list(map(_ratio, judged["ours"], judged["low"], judged["high"])),
+        seeds=judged["seeds"],
+        verdict=judged["verdict"],
+    )
+    return shown.set_index(["claim", "ratio", "needs", "data"])
 
 
 def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame | None = None) -> Figure:
@@ -33,7 +44,7 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
     figure = new_figure(title, list(parts), COLUMNS, vertical_spacing=0.28)
     for panel, (data, part) in enumerate(parts.items()):
         labels, missing = part["variant"].map(escape), part["seeds"] == 0
-        for name, fill in (("paper", BASELINE), ("ours", colour(0))):
+        for name, legend, fill in (("paper", "published", BASELINE), ("ours", "ours", colour(0))):
             if part[name].notna().any():
                 spread = {"array": part[f"{name}_std"], "thickness": 1, "width": 2}
                 figure.add_bar(
@@ -42,7 +53,7 @@ def plot_table(comparison: pd.DataFrame, title: str = "", floors: pd.DataFrame |
                     error_y=spread,
                     marker_color=fill,
                     offsetgroup=name,
-                    **trace_place(figure, name, panel),
+                    **trace_place(figure, legend, panel),
                 )
         figure.add_bar(
             x=labels,
@@ -101,6 +112,12 @@ def plot_study_rollouts(curves: pd.DataFrame) -> Figure:
 
 def _spread(mean: float, std: float) -> str:
     return "diverged" if np.isnan(mean) else f"{mean:.3g}" if np.isnan(std) else f"{mean:.3g} ± {std:.2g}"
+
+
+def _ratio(ratio: float, low: float, high: float) -> str:
+    if np.isnan(ratio):
+        return "–"
+    return f"{ratio:.2f}" if np.isnan(low) else f"{ratio:.2f} ({low:.2f} to {high:.2f})"
 
 
 def _ours(row: pd.Series) -> str:
