@@ -30,8 +30,8 @@ def format_table(comparison: pd.DataFrame) -> pd.DataFrame:
 def format_claims(judged: pd.DataFrame) -> pd.DataFrame:
     """A `judge_claims` table with each ratio beside its interval."""
     shown = judged[["claim", "ratio", "needs", "data"]].assign(
-        published=list(map(_ratio, judged["paper"], judged["paper_low"], judged["paper_high"])),
-        ours=list(map(_ratio, judged["ours"], judged["low"], judged["high"])),
+        published=list(map(_ratio, judged["paper"], judged["paper_low"], judged["paper_high"], strict=True)),
+        ours=list(map(_ratio, judged["ours"], judged["low"], judged["high"], strict=True)),
         seeds=judged["seeds"],
         verdict=judged["verdict"],
     )
