@@ -29,7 +29,7 @@ from pdetext_lib.training.train import train
 
 SIZES = {"widths": [24, 48], "context": 96}
 UNIT_SQUARE = (0, 1, 0, 1)
-UNREAD = Problem(Diffusion(0.014), domain=UNIT_SQUARE)  # what a model is told if the reader refuses the text
+UNREAD = Problem(Diffusion(0.009), domain=UNIT_SQUARE)  # what a model is told if the reader refuses the text
 ROUNDING = 0.0051  # texts give two decimals
 LOG_ROUNDING = 0.05  # and two digits of the diffusivity
 
@@ -59,6 +59,7 @@ ARMS: dict[str, str | type[Encoder]] = {
     "reader": "parameters",
     "true parameters": "parameters",
 }
+CONTROLS = ("constant text", "shuffled text", "true parameters")
 
 
 def compare(

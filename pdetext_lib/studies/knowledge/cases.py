@@ -10,7 +10,6 @@ from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.generate import generate
 from pdetext_lib.data.holding_out import terms_in, walls_in
 from pdetext_lib.data.joining import concat
-from pdetext_lib.equations.ranges import Range
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.problems.terms import Advection, Reaction
 from pdetext_lib.studies.knowledge.wordings import SEEN, UNSEEN, Wording
@@ -20,18 +19,24 @@ TESTS = ("seen", "unseen wording", "unseen pair of terms", "unseen mix of walls"
 HELD_TERMS = {Advection, Reaction}
 HELD_WALLS = {"periodic", "dirichlet"}
 
-# On the unit square until t = 1, with sizes at which each term and wall changes the field visibly.
+# On the unit square until t = 1. The ranges are narrow, so that the words matter more than the digits.
 DIFFUSION: dict[str, Any] = {
     "aspect": 1,
     "initial": (0.6, 1),
-    "diffusivity": Range(0.005, 0.04, log=True),
+    "diffusivity": (0.006, 0.012),
     "boundaries": ["periodic", "dirichlet", "neumann"],
 }
-FLOW = {"velocity_x": (-0.25, 0.25), "velocity_y": (-0.25, 0.25)}
-BURGERS = {"advection_x": (-0.6, 0.6), "advection_y": (-0.6, 0.6)}
-REACTION = {"linear": (-1.0, 1.0)}
-ABSENT = dict.fromkeys([*FLOW, *BURGERS, *REACTION, "quadratic", "cubic", "source", "boundary_value"], 0)
-MIXES = ({}, FLOW, BURGERS, REACTION, FLOW | BURGERS, BURGERS | REACTION, FLOW | REACTION)
+FLOW = {"velocity_x": (0.15, 0.25)}
+BURGERS = {"advection_y": (0.4, 0.7)}
+GROWTH = {"linear": (0.4, 0.7)}
+DECAY = {"linear": (-0.7, -0.4)}
+ZEROS = dict.fromkeys(("velocity_x", "velocity_y", "advection_x", "advection_y", "linear", "quadratic", "cubic"), 0)
+ZEROS |= {"source": 0, "boundary_value": 0}
+MIXES = (
+    *({}, FLOW, BURGERS, GROWTH, DECAY),
+    *(BURGERS | FLOW, BURGERS | GROWTH, BURGERS | DECAY),
+    *(FLOW | GROWTH, FLOW | DECAY),
+)
 RESOLUTION, SOLVER_GRID = 16, 32
 
 
@@ -43,7 +48,7 @@ def make_cases(samples: int, path: str | Path, *, progress: bool = True) -> dict
     options: dict[str, Any] = {"resolution": RESOLUTION, "frames": 2, "grid": SOLVER_GRID, "progress": progress}
     stores = []
     for seed, terms in enumerate(MIXES):
-        ranges = DIFFUSION | ABSENT | terms
+        ranges = DIFFUSION | ZEROS | terms
         stores.append(generate("family", "transport", samples, seed, Path(path) / str(seed), ranges=ranges, **options))
     data = concat(stores)
     new_terms = np.array([terms_in(row) >= HELD_TERMS for row in data.rows])
