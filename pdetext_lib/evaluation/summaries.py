@@ -1,5 +1,7 @@
 """From each sample's error to the columns of a table."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -9,11 +11,23 @@ from pdetext_lib.data.dataset import Dataset
 CONFIDENCE = 0.95
 
 
+def welch_margin(variances: Sequence[float], counts: Sequence[int]) -> float:
+    """Half the confidence interval of a sum of independent means, each of `counts` values with these `variances`.
+
+    For one mean, this is Student's interval.
+    """
+    shares = np.divide(variances, counts)
+    if not shares.any():
+        return 0.0
+    freedom = 1 / ((shares / shares.sum()) ** 2 / np.subtract(counts, 1)).sum()
+    return float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * np.sqrt(shares.sum()))
+
+
 def mean_interval(values: np.ndarray) -> tuple[float, float]:
     """Student's interval for the mean. A single value gives none, and nor does one that is not finite."""
     if len(values) < 2 or not np.isfinite(values).all():
         return np.nan, np.nan
-    margin = stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * stats.sem(values)
+    margin = welch_margin([values.var(ddof=1)], [len(values)])
     return float(values.mean() - margin), float(values.mean() + margin)
 
 

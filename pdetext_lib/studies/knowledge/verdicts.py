@@ -4,10 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from pdetext_lib.errors import check_choice
-from pdetext_lib.evaluation.summaries import CONFIDENCE
+from pdetext_lib.evaluation.summaries import welch_margin
 
 RESULTS = Path(__file__).parents[2] / "results"
 INDEX = {"errors": ["arm", "seed", "test"], "readings": ["test"]}
@@ -59,10 +58,8 @@ def _factors(arms: list[np.ndarray], shares: np.ndarray) -> np.ndarray:
     `shares` is what each sample adds to the logarithm, to first order.
     """
     sources = [np.log(runs.mean(1)) for runs in arms] + [shares]
-    counts = np.array([len(values) for values in sources])
-    if counts.min() < 2:
+    counts = [len(values) for values in sources]
+    if min(counts) < 2:
         return np.full(2, np.nan)
-    variances = np.array([values.var(ddof=1) for values in sources]) / counts
-    freedom = variances.sum() ** 2 / (variances**2 / (counts - 1)).sum()
-    margin = stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * np.sqrt(variances.sum())
+    margin = welch_margin([values.var(ddof=1) for values in sources], counts)
     return np.exp([-margin, margin])
