@@ -93,7 +93,11 @@ class ProblemPredictor(Predictor):
 
     @torch.no_grad()
     def advance(self, states: Tensor, rows: np.ndarray, times: np.ndarray) -> Tensor:
-        return self.model.evolve([self.problems[row] for row in rows], states.clone(), times).cpu()
+        fields = torch.as_tensor(self.model.evolve([self.problems[row] for row in rows], states.clone(), times))
+        wanted = (*times.shape, *states.shape[1:])
+        if fields.shape != wanted:
+            raise PdeTextError(f"evolve must return (batch, time, x, y, channel), {wanted}, not {tuple(fields.shape)}.")
+        return fields.cpu()
 
 
 class FunctionPredictor(Predictor):

@@ -120,4 +120,4 @@ def _number(name: str, function: Callable[..., Any], arrays: list[Any]) -> float
         raise PdeTextError(f"The metric {name!r} failed. {type(error).__name__}: {error}") from error
     if value.size != 1 or value.dtype.kind not in "biuf":
         raise PdeTextError(f"The metric {name!r} must return one real number, not {value.data!r:.80}.")
-    return value.astype(float).filled(np.nan).item()
+    return np.ma.filled(value.astype(float), np.nan).item()

@@ -32,7 +32,7 @@ GROWTH = {"linear": (0.4, 0.7)}
 DECAY = {"linear": (-0.7, -0.4)}
 ZEROS = dict.fromkeys(("velocity_x", "velocity_y", "advection_x", "advection_y", "linear", "quadratic", "cubic"), 0)
 ZEROS |= {"source": 0, "boundary_value": 0}
-MIXES = (
+MIXES: tuple[dict[str, Any], ...] = (
     *({}, FLOW, BURGERS, GROWTH, DECAY),
     *(BURGERS | FLOW, BURGERS | GROWTH, BURGERS | DECAY),
     *(FLOW | GROWTH, FLOW | DECAY),
