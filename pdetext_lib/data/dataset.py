@@ -39,6 +39,7 @@ class Dataset:
     time_unit: str | None = None  # "s", or whatever else the file names, or ""; None where it gives no times
     units: dict[str, str] = field(default_factory=dict)  # by channel, where the file names them
     start: float | None = None  # the first frame's date in seconds since 1970, for putting files in order
+    inputs: tuple[str, ...] = ()  # the channels that never change: a model is given them, and no score counts them
 
     def __len__(self) -> int:
         return self.source.shape[0]
@@ -100,6 +101,11 @@ class Dataset:
         return fields.assign_coords(channel=list(self.channels))
 
     @property
+    def is_input(self) -> np.ndarray:
+        """For each channel."""
+        return np.isin(self.channels, self.inputs)
+
+    @property
     def has_text(self) -> bool:
         return self.captions is not None or self.describe_row is not None
 
@@ -132,7 +138,7 @@ class Dataset:
         text = self.descriptions() if self.has_text else None
         grid = [None if axis is None else axis.tolist() for axis in (self.x, self.y)]
         labels = (self.source.shape, grid, self.channels, self.paired, self.parameters.to_dict("list"), text)
-        content = repr((self._digest_of_frames, labels))
+        content = repr((self._digest_of_frames, labels, *self.inputs))
         return hashlib.sha1(content.encode() + self.times.astype(float).tobytes()).hexdigest()
 
     @cached_property
@@ -161,7 +167,10 @@ class Dataset:
     def require_even_times(self, task: str) -> None:
         """Refuse data in which "one step" is not one length of time for each equation."""
         if self.times.shape[1] < 2:
-            raise PdeTextError(f"{self.name} has a single frame per sample, and {task} needs at least two.")
+            raise PdeTextError(
+                f"{self.name} has a single frame per sample, and {task} needs at least two. For a steady problem, "
+                "name the given fields with load_data(..., inputs=...)."
+            )
         remedy = "Keep evenly spaced frames with select(), use task='any_time', or load with times=1 to count frames."
         first_steps: dict[str, float] = {}
         for sample, (equation, times) in enumerate(zip(self.parameters["equation"], self.times, strict=True)):

@@ -52,6 +52,7 @@ def _facts(data: Dataset) -> list[tuple[str, str]]:
     facts = [
         ("axes", f"sample {samples}, time {frames}, x {nx}{_span(data.x)}, y {ny}{_span(data.y)}"),
         ("fields", _some(list(data.channels))),
+        *([("inputs", _some(list(data.inputs)))] if data.inputs else []),
         ("times", _times(data)),
         *((str(name), _column(column)) for name, column in data.parameters.items()),
     ]

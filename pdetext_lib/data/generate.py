@@ -120,6 +120,8 @@ def generate(
         "ranges": {family.name: family.to_json() for family in families if ranges},
         "definitions": {family.name: family.to_json() for family in families if isinstance(family, Equation)},
     }
+    if inputs := _inputs_of(families[0]):
+        settings["inputs"] = inputs
     folder = _scratch_folder() if path is None else as_path(path)
     plan = Plan(families, settings, store.chunks_of(folder, settings), device)
     with ranks_in_turn(folder):
@@ -143,9 +145,13 @@ def _families(suite: str, equations: Any) -> list[Family]:
     names = [family.name for family in families]
     if not names or len(set(names)) < len(names):
         raise PdeTextError(f"equations must name at least one equation, each once; got {names}.")
-    if len({family.channels for family in families}) > 1:
+    if len({(family.channels, *_inputs_of(family)) for family in families}) > 1:
         raise PdeTextError(f"The equations {names} have different fields. Generate them into separate stores.")
     return families
+
+
+def _inputs_of(family: Family) -> list[str]:
+    return list(family.inputs) if isinstance(family, Equation) else []
 
 
 def _with_ranges(families: list[Family], ranges: Mapping[str, Any]) -> list[Family]:

@@ -174,6 +174,7 @@ def _as_samples(parts: Sequence[Dataset], name: str) -> Dataset:
         channels=first.channels if all(part.channels == first.channels for part in parts) else ("u",),
         definitions=definitions,
         paired=first.paired,
+        inputs=tuple(name for name in first.inputs if all(name in part.inputs for part in parts)),
         watches=tuple(watch for part in parts for watch in part.watches),
         time_unit=first.time_unit if all(part.time_unit == first.time_unit for part in parts) else None,
     )

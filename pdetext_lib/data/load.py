@@ -14,6 +14,7 @@ import torch
 import xarray as xr
 
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.inputs import with_inputs
 from pdetext_lib.data.joining import join_files
 from pdetext_lib.data.labelling import with_parameters, with_template
 from pdetext_lib.data.masks import Masked
@@ -39,6 +40,7 @@ def load_data(
     *,
     axes: str | Sequence[str] | None = None,
     variables: str | Sequence[str] | None = None,
+    inputs: str | Sequence[str] | None = None,
     times: Any = None,
     parameters: Any = None,
     captions: Any = None,
@@ -52,6 +54,8 @@ def load_data(
     source: a store from `generate`, a data file, a list or folder of such files, or an array, tensor or xarray object.
     axes: the array's axes in order, such as "sample x y time", where the source leaves them open.
     variables: which of a file's fields become channels.
+    inputs: the channels that never change, which a model is given and does not predict. By default, those that have
+        no time axis in the file. Data of a single frame become pairs, from these to the rest.
     times: the step between frames, the frames' times, or a (sample, time) table, as numbers, durations or dates.
         By default the file's, or 0, 1, 2...
     parameters: a CSV path, DataFrame or dict, with one row per sample. By default a CSV named like the file, if any.
@@ -68,7 +72,7 @@ def load_data(
     request = Request(str(path or "in-memory array"), axes, variables, check, own_times=times is None)
     files: list[str] = []
     if path and is_store(path):
-        if any(option is not None for option in (axes, variables, times, parameters, equation)):
+        if any(option is not None for option in (axes, variables, inputs, times, parameters, equation)):
             raise PdeTextError(f"{path} was made by generate and knows its layout. Pass only captions= or template=.")
         data = open_store(path)
         check = False
@@ -79,6 +83,8 @@ def load_data(
         if len(parts) > 1:
             data = join_files(parts, f"{paths[0]} and {len(paths) - 1} more", request.own_times)
         data = replace(data, source=Masked(data.source, gaps))
+        if inputs is not None:
+            data = with_inputs(data, inputs)
         if len(paths) == len({each.name for each in paths}) == len(data) > 1:
             files = [each.name for each in paths]
         beside = path.parent / f"{path.stem}.csv" if path else None

@@ -6,10 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from pdetext_lib.data.sentences import in_kit_words
 from pdetext_lib.data.spacing import evenly_spaced
 from pdetext_lib.data.splits import hold_out_latest, reunite_twins
 from pdetext_lib.data.views import Coarse, Subset, Windows
+from pdetext_lib.equations import problem_in
+from pdetext_lib.equations.solving import axes_of
 from pdetext_lib.errors import PdeTextError, check_choice, check_count
+from pdetext_lib.problems.problem import BOUNDS
 
 if TYPE_CHECKING:
     from pdetext_lib.data.dataset import Dataset
@@ -43,7 +47,21 @@ def select(data: Dataset, samples: Any, frames: Any, channels: Any, equations: A
         captions=None if data.captions is None else tuple(data.captions[row] for row in rows),
         split_labels=data.splits[rows],
     )
+    inputs = tuple(name for name in part.channels if name in data.inputs)
+    part = replace(part, inputs=() if inputs == part.channels else inputs)
+    if part.x is None and part.parameters["equation"].nunique() == 1:
+        x, y = own_axes(part, part.parameters["equation"][0])
+        part = replace(part, x=x, y=y)
     return part if frames is None and channels is None else _with_twins_reunited(part)
+
+
+def own_axes(data: Dataset, equation: str) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """The x and y of one equation's samples. Those of a store of several have none in common, but each has its own."""
+    if data.x is None and (equation in data.definitions or in_kit_words(data.describe_row, equation)):
+        rows = {tuple(row.get(bound) for bound in BOUNDS): row for row in data.rows if row["equation"] == equation}
+        if len(rows) == 1:
+            return axes_of(problem_in(rows.popitem()[1], data.definitions), data.source.shape[2:4])
+    return data.x, data.y
 
 
 def coarsen(data: Dataset, factor: int, average: bool) -> Dataset:

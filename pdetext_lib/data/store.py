@@ -188,6 +188,7 @@ def open_store(path: str | Path) -> Dataset:
         x=x,
         y=y,
         channels=tuple(settings["channels"]),
+        inputs=tuple(settings.get("inputs", ())),
         describe_row=ProblemSentences(settings["definitions"]),
         definitions=settings["definitions"],
     )

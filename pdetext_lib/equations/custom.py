@@ -1,12 +1,14 @@
 """A user's own equation, solved by py-pde."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, cast
+from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 
 from pdetext_lib.digests import code_digest
 from pdetext_lib.equations.family import Family
+from pdetext_lib.equations.own_schemes import InputScheme, OwnScheme
 from pdetext_lib.equations.random_fields import stretched, varied_field
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.right_sides import RightSide
@@ -15,9 +17,9 @@ from pdetext_lib.problems.problem import DEFAULTS, DEFINED, SCALAR, Problem
 from pdetext_lib.problems.rectangles import Rectangle
 from pdetext_lib.problems.terms import OwnTerms
 from pdetext_lib.problems.walls import SIDES, Walls
-from pdetext_lib.solvers.pypde import PyPde, grid_of, rate_of
+from pdetext_lib.solvers.pypde import grid_of, rate_of
 from pdetext_lib.solvers.sampling import evaluated
-from pdetext_lib.solvers.scheme import ALL, BlowUp, Field, Frames, Solution
+from pdetext_lib.solvers.scheme import Field, Scheme
 from pdetext_lib.templates import Template
 
 RESERVED = ("equation", "boundary", "fields", "sample", "time", "channel", "t", "x", "y")
@@ -25,27 +27,6 @@ KINDS = ("periodic", "neumann", "dirichlet")
 TRIAL_GRID = (16, 16)
 
 type Sampler = Callable[[np.random.Generator, np.ndarray, np.ndarray], np.ndarray]
-
-
-class OwnScheme(PyPde):
-    def channels(self, problem: Problem) -> tuple[str, ...]:
-        return _equation_of(problem).channels
-
-    def equation(self, problem: Problem, grid: Any) -> Any:
-        return _equation_of(problem).right_side.on(problem, grid)
-
-    def solve(self, indices: Sequence[int], grid: int, frames: Frames = ALL) -> list[Solution]:
-        try:
-            return super().solve(indices, grid, frames)
-        except BlowUp as blow_up:
-            problem = self.cases[indices[0]].problem
-            if problem.initial is not None or _equation_of(problem).initial is not None:
-                raise
-            raise BlowUp(
-                blow_up.time,
-                "If it began from the default initial states, mind that they take both signs. Give the Equation its "
-                "own, as in initial=lambda rng, x, y: rng.uniform(0.2, 1) * np.exp(-50 * (x**2 + y**2)).",
-            ) from None
 
 
 class Equation(Family):
@@ -60,9 +41,10 @@ class Equation(Family):
     bounds: (low, high) for a square, or (x0, x1, y0, y1).
     aliases: other names by which a text may call a coefficient, as in {"growth_rate": ["r", "birth rate"]}.
     fields: the fields' names, needed only when `rhs` is a function of several.
+    inputs: fields of `rhs` that never change, such as a source, each with a function `(rng, x, y)` that draws one.
     """
 
-    scheme = OwnScheme
+    scheme: ClassVar[type[Scheme]] = OwnScheme
 
     def __init__(
         self,
@@ -77,10 +59,17 @@ class Equation(Family):
         bounds: Sequence[float] = (-0.5, 0.5),
         fields: Sequence[str] | None = None,
         aliases: Mapping[str, str | Sequence[str]] | None = None,
+        inputs: Mapping[str, Sampler] | None = None,
     ) -> None:
         if not isinstance(name, str) or not name or name in DEFAULTS:
             raise PdeTextError(f"Give the equation a name of its own, not {name!r}.")
-        self.right_side = RightSide(rhs)
+        self.inputs = _inputs(inputs or {})
+        self.right_side = RightSide(rhs, tuple(self.inputs))
+        self.evolving = self.right_side.channels(fields)
+        if taken := self.inputs.keys() & {*self.evolving, *parameters}:
+            raise PdeTextError(f"The input {taken.pop()!r} has the name of a field or a parameter. Rename one.")
+        if self.inputs:
+            self.scheme = InputScheme  # type: ignore[misc]
         self.initial = initial
         listed = boundaries if isinstance(boundaries, list | tuple) and boundaries else [boundaries]
         super().__init__(
@@ -91,7 +80,7 @@ class Equation(Family):
             sentence=sentence,
             domain=Rectangle.of(bounds),
             duration=check_number("duration", duration, above=0),
-            channels=self.right_side.channels(fields),
+            channels=(*self.evolving, *self.inputs),
             aliases=_aliases(aliases or {}, list(parameters)),
         )
         self._check_parameters()
@@ -120,14 +109,22 @@ class Equation(Family):
     def draw_initial(self, problem: Problem, rng: np.random.Generator, suite: str) -> Field:
         seed = rng.integers(2**63)
 
-        def field(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        def evolving(x: np.ndarray, y: np.ndarray) -> np.ndarray:
             own_rng = np.random.default_rng(seed)
             if self.initial:
                 return self.initial(own_rng, x, y)
-            shapes = [varied_field(own_rng, any(problem.walls.periodic)) for _ in self.channels]
+            shapes = [varied_field(own_rng, any(problem.walls.periodic)) for _ in self.evolving]
             return np.stack([stretched(shape, SCALAR.domain, problem.domain)(x, y) for shape in shapes], -1)
 
-        return field
+        def with_inputs(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+            axes = x[:, 0], y[0]
+            layers = [evaluated(evolving, *axes, "initial state", self.evolving)]
+            for index, (name, sampler) in enumerate(self.inputs.items(), 1):
+                own_rng = np.random.default_rng([seed, index])
+                layers.append(evaluated(partial(sampler, own_rng), *axes, f"input {name!r}"))
+            return np.concatenate(layers, -1)
+
+        return with_inputs if self.inputs else evolving
 
     def refresh_digest(self) -> None:
         """Of the code, and of what it gives now: it may read files, and its globals may have changed."""
@@ -135,7 +132,7 @@ class Equation(Family):
         weights = np.random.default_rng(0).random(start.shape)
         built = self.right_side.essence(problem, grid)
         parts = self.right_side.source, self.initial, self.channels, built, f"{(weights * start).sum():.5g}"
-        object.__setattr__(self, "digest", code_digest(*parts))
+        object.__setattr__(self, "digest", code_digest(*parts, *self.inputs.values()))
 
     def _trial(self) -> tuple[Problem, Any, np.ndarray]:
         """One of its problems, a small grid, and a state on that."""
@@ -158,22 +155,25 @@ class Equation(Family):
     def _try_out(self) -> None:
         """Refuse now what would fail, or be ignored, in every solve."""
         problem, grid, start = self._trial()
-        equation = self.right_side.on(problem, grid)
+        fields, maps = np.split(start, [len(self.evolving)], -1)
+        equation = self.right_side.on(problem, grid, maps)
         if not callable(self.right_side.source):  # a function's equation may hold arrays that suit one grid only
             with np.errstate(all="ignore"):
-                rate_of(equation, grid, self.channels, self.name)(0, np.moveaxis(start, -1, 0))
+                rate_of(equation, grid, self.evolving, self.name)(0, np.moveaxis(fields, -1, 0))
         for name in self.right_side.unused(problem, grid):
-            raise PdeTextError(f"The equation never uses {name!r}, so its text would vary while its data did not.")
-
-
-def _equation_of(problem: Problem) -> Equation:
-    return cast(Equation, cast(OwnTerms, problem.term(OwnTerms)).family)
+            raise PdeTextError(f"The equation never uses {name!r}, so that would vary while its solutions did not.")
 
 
 def _parameter_name(name: Any) -> str:
     if not isinstance(name, str) or not name.isidentifier() or name in (*RESERVED, *SIDES):
         raise PdeTextError(f"{name!r} cannot name a parameter. Use an identifier other than {(*RESERVED, *SIDES)}.")
     return name
+
+
+def _inputs(given: Any) -> dict[str, Sampler]:
+    if not isinstance(given, Mapping) or not all(map(callable, given.values())):
+        raise PdeTextError('inputs is a dict of functions, as in {"source": lambda rng, x, y: rng.normal() * x}.')
+    return {_parameter_name(name): sampler for name, sampler in given.items()}
 
 
 def _aliases(given: Mapping[str, str | Sequence[str]], parameters: list[str]) -> dict[str, str]:

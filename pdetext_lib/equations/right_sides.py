@@ -21,10 +21,13 @@ NAME = re.compile(r"(?<![\w.])[^\W\d]\w*")
 
 
 class RightSide:
-    """`source` is a dict of expressions, a `pde.PDE`, or a function of (values, bc)."""
+    """`source` is a dict of expressions, a `pde.PDE`, or a function of (values, bc). `inputs` name constant fields."""
 
-    def __init__(self, rhs: Any) -> None:
+    def __init__(self, rhs: Any, inputs: tuple[str, ...] = ()) -> None:
         self.source = {"u": rhs} if isinstance(rhs, str) else rhs
+        self.inputs = inputs
+        if inputs and callable(self.source):
+            raise PdeTextError("An equation with inputs needs its rhs as expressions or a pde.PDE, not as a function.")
         if not (callable(self.source) or isinstance(self.source, Mapping) or type(rhs) is require("pde", "pde").PDE):
             raise PdeTextError(
                 "rhs must be an expression, a dict of them, a pde.PDE, or a function such as "
@@ -40,9 +43,13 @@ class RightSide:
             raise PdeTextError(f"fields is {given}, but the equation's fields are {own}. Leave fields out.")
         return own
 
-    def on(self, problem: Problem, grid: Any) -> Any:
-        """The equation of this problem, for this grid."""
-        equation = self._built(_coefficients(problem), conditions(problem, grid.shape), problem.equation)
+    def on(self, problem: Problem, grid: Any, maps: np.ndarray | None = None) -> Any:
+        """The equation of this problem, for this grid. `maps` holds the inputs on it, as (x, y, input)."""
+        values = _coefficients(problem)
+        if maps is not None:
+            for index, name in enumerate(self.inputs):
+                values[name] = require("pde", "pde").ScalarField(grid, maps[..., index])
+        equation = self._built(values, conditions(problem, grid.shape), problem.equation)
         _check_settings(equation, grid)
         _check_walls(equation if callable(self.source) else self.source, problem, grid, required=callable(self.source))
         if isinstance(equation, require("pde", "pde").PDE):
@@ -51,15 +58,18 @@ class RightSide:
         return equation
 
     def essence(self, problem: Problem, grid: Any, changed: Row | None = None) -> str:
-        values = _coefficients(problem) | (changed or {})
+        values = self._stand_ins(problem) | (changed or {})
         return _essence(self._built(values, conditions(problem, grid.shape), problem.equation))
 
     def unused(self, problem: Problem, grid: Any) -> Iterator[str]:
-        """The coefficients that make no difference to the equation."""
+        """The coefficients and inputs that make no difference to the equation."""
         usual = self.essence(problem, grid)
-        for name, value in _coefficients(problem).items():
+        for name, value in self._stand_ins(problem).items():
             if self.essence(problem, grid, {name: 1.01 * value + 1e-9}) == usual:
                 yield name
+
+    def _stand_ins(self, problem: Problem) -> Row:
+        return _coefficients(problem) | dict.fromkeys(self.inputs, 1.0)
 
     def _built(self, values: Row, bc: Any, name: str) -> Any:
         pde = require("pde", "pde")

@@ -74,7 +74,9 @@ class SurrogatePredictor(Predictor):
         flips = [axis - 3 for axis in scope.flips() if rising[axis]]
         states = states[..., order].flip(flips).float()
         leads = model.task.leads(times, scope)
-        fields = model.evolve(states, rows_of(self._features, rows), leads, [self.equation] * len(rows))
+        fields = model.evolve(
+            states, rows_of(self._features, rows), leads, [self.equation] * len(rows), (data.x, data.y)
+        )
         return fields.flip(flips)[..., np.argsort(order)]
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import partial
 from itertools import batched
 from typing import NamedTuple
 
@@ -85,7 +84,12 @@ class Trial:
     def _compared(self, forecast: Forecast) -> Comparison:
         truth = self._frames(forecast.rows, forecast.ends).masked_fill(forecast.start.isnan(), torch.nan)
         guesses = torch.stack([forecast.predicted, forecast.start])
-        return Comparison(guesses.double(), truth.double(), partial(self._initial_states, forecast.rows))
+        scored = ~self.data.is_input
+        return Comparison(
+            guesses[..., scored].double(),
+            truth[..., scored].double(),
+            lambda: self._initial_states(forecast.rows)[..., scored],
+        )
 
     def _initial_states(self, rows: np.ndarray) -> Tensor:
         """The first frame, or the middle one in a channel that starts flat. An output stands beside itself."""

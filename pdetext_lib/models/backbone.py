@@ -19,6 +19,11 @@ class Layout:
     channels: int
     text_width: int  # 0 without text
     task: str
+    inputs: tuple[int, ...] = ()  # the channels that never change; what a backbone returns for them is not used
+    masked: bool = False  # whether one more channel, the last, is 1 in masked cells and 0 elsewhere
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "inputs", tuple(self.inputs))
 
 
 class Condition(NamedTuple):

@@ -80,6 +80,7 @@ class Modulated(Backbone):
 
     def __init__(self, layout: Layout, widths: list[int], context: int) -> None:
         super().__init__()
+        self.least_spread = 1.0 if layout.inputs else MIN_SPREAD  # a source changes even a flat field
         self.filters = Filters(layout.x, layout.y)
         self.from_text = nn.Linear(layout.text_width, 2 * context, bias=False) if layout.text_width else None
         self.from_state = nn.Linear(3 + 2 * layout.channels, 2 * context)
@@ -113,7 +114,7 @@ class Modulated(Backbone):
         with torch.autocast(state.device.type, enabled=False):
             planes = state.permute(0, 3, 1, 2).contiguous()
             mean = planes.mean((2, 3), keepdim=True)
-            spread = torch.sqrt((planes - mean).square().mean((2, 3), keepdim=True) + MIN_SPREAD**2)
+            spread = torch.sqrt((planes - mean).square().mean((2, 3), keepdim=True) + self.least_spread**2)
             standard = (planes - mean) / spread
             context, periodic = self._context(condition, mean.flatten(1), spread.flatten(1))
             views = self.filters(standard, periodic)

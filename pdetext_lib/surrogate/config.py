@@ -114,6 +114,18 @@ class ModelConfig:
     scopes: dict[str, Scope]
     digests: dict[str, str | None]  # of the data, code and starting weights behind the model
     own_code: list[str]  # the keys of `digests` that stand for the user's own classes
+    paired: bool = False  # trained from inputs to outputs, not through time
+
+    @property
+    def is_input(self) -> np.ndarray:
+        """For each channel."""
+        return np.isin(range(len(self.channels)), self.layout.inputs)
+
+    @property
+    def given_channels(self) -> list[str]:
+        """Those that an initial state must have. A steady problem needs its inputs alone."""
+        is_steady = self.paired and self.layout.inputs
+        return [self.channels[index] for index in self.layout.inputs] if is_steady else self.channels
 
     def to_json(self) -> dict[str, Any]:
         scopes = {equation: scope.to_json() for equation, scope in self.scopes.items()}

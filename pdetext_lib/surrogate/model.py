@@ -21,6 +21,7 @@ from pdetext_lib.labels import elapsed_times, in_seconds, moment_of, tidied
 from pdetext_lib.numerics.device import default_device
 from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.walls import Row
+from pdetext_lib.surrogate.bounds import Calibration, save_calibrations
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
 from pdetext_lib.surrogate.filling import Filled, fill
 from pdetext_lib.surrogate.network import Network
@@ -30,6 +31,7 @@ from pdetext_lib.surrogate.regridding import Regridding
 from pdetext_lib.surrogate.scope import Scope
 from pdetext_lib.surrogate.stated import shifted
 from pdetext_lib.surrogate.states import state_of
+from pdetext_lib.surrogate.stepping import NO_LEAD, advance
 from pdetext_lib.surrogate.tasks import TASKS, TIME_TOLERANCE, Task
 from pdetext_lib.surrogate.understanding import UNREAD as UNREAD
 from pdetext_lib.surrogate.understanding import Interpreter
@@ -42,7 +44,7 @@ CONFIG = "config.json"
 WEIGHTS = "model.safetensors"
 READER = "reader.safetensors"
 SAMPLES = "samples.safetensors"
-NO_LEAD = 1e-6  # of a trajectory; less is rounding
+CALIBRATION = "calibration.safetensors"
 
 
 @dataclass(eq=False, repr=False)
@@ -54,6 +56,7 @@ class Surrogate:
     notes: dict[str, Any] = field(default_factory=dict)  # learned in training: "history", "strides" and so on
     own_reader: Reader | None = None
     samples: Samples | None = None  # format 1 kept no record of them
+    calibrations: dict[str, Calibration] = field(default_factory=dict)  # by equation; none in format 1, or unfinished
 
     @property
     def settings(self) -> RunConfig:
@@ -103,10 +106,17 @@ class Surrogate:
                 raise PdeTextError(f"{folder} is not empty. Choose another path.")
             with locked(folder):
                 self.save_structure(folder)
-                save_tensors(folder / WEIGHTS, self.network.state_dict(), self.notes)
+                self.save_results(folder)
+
+    def save_results(self, folder: Path) -> None:
+        """What training found. The weights come last, since their notes say whether it has finished."""
+        if self.calibrations:
+            save_calibrations(folder / CALIBRATION, self.calibrations)
+        notes = self.notes | {"calibrated": bool(self.calibrations)}
+        save_tensors(folder / WEIGHTS, self.network.state_dict(), notes)
 
     def save_structure(self, folder: Path) -> None:
-        """All but the weights: the config, the reader, and the marks of the samples."""
+        """What is fixed before training: the config, the reader, and the marks of the samples."""
         write_whole(folder / CONFIG, json.dumps(self.config.to_json(), indent=1).encode())
         if self.samples:
             self.samples.save(folder / SAMPLES)
@@ -161,8 +171,10 @@ class Surrogate:
             `sample` axis, and takes one text for all or one for each.
         time: a list adds a `time` axis. It and `initial` override the text's; the defaults are `solve`'s.
         grid: the cells on which a function or the text's state is taken, and the result given; by default the model's.
+        extrapolate: answer even outside the trained values and times, or where the error bound is large.
 
-        `attrs` holds the values used and those `assumed`.
+        `attrs` holds the values used, those `assumed`, and `error_bound`: the spread error that nine in ten such
+        predictions stay under. Where there are several fields, that is a coordinate.
         """
         return predict(self, text, initial, time, extrapolate, grid)
 
@@ -202,15 +214,6 @@ class Surrogate:
         array, grid = state_of(state, self.config, self.scope_of(values), problem, None)
         return grid.to_model(array)
 
-    def frame_of(self, data: Dataset, sample: int, frame: int) -> np.ndarray:
-        """One frame as float32, with its channels and axes in the model's order."""
-        scope = self.scopes[data.rows[sample]["equation"]]
-        state = data.frames(sample, [frame])[0]
-        if len(data.channels) > 1:
-            state = state[..., [data.channels.index(name) for name in self.config.channels]]
-        rising = [points is not None and points[0] < points[-1] for points in (data.x, data.y)]
-        return np.flip(state, tuple(axis for axis in scope.flips() if rising[axis])).astype(np.float32)
-
     def features(self, texts: Sequence[Description]) -> Features:
         """What the encoder makes of these texts before its trained part."""
         with default_device(self.network.device):
@@ -227,7 +230,7 @@ class Surrogate:
 
     def unchanged(self, leads: np.ndarray) -> np.ndarray:
         """Where in (state, time, x, y, channel) a prediction repeats its initial state."""
-        return (leads <= NO_LEAD)[..., None, None, None]
+        return (leads <= NO_LEAD)[..., None, None, None] | self.config.is_input
 
     def stride(self, equation: str) -> float:
         """The longest lead that the model takes in one hop."""
@@ -235,33 +238,17 @@ class Surrogate:
         hop = self.task.hop(scope)
         return self.notes.get("strides", {}).get(equation, 1.0) if hop is None else hop / scope.horizon
 
-    @torch.no_grad()
     def evolve(
         self, states: Tensor, features: Features, leads: np.ndarray, equations: Sequence[str], axes: Any = (None, None)
     ) -> Tensor:
-        """Each state at each of its `leads` (state, time). Times share whole hops, and never affect one another.
-
-        States on another grid, whose x and y are `axes`, pass through the model's own.
-        """
+        """Each state at each of its `leads` (state, time). Those on another grid, with `axes`, pass through its own."""
         if states.shape[1:3] != self.shape[:2]:
             grid = Regridding.between(self.scopes[equations[0]], self.shape[:2], states.shape[1:3], axes)
             given = states.cpu().numpy()
             moved = self.evolve(torch.from_numpy(grid.to_model(given)), features, leads, equations)
             return torch.from_numpy(grid.from_model(moved.numpy(), given[:, None], self.unchanged(leads)))
         strides = np.array([self.stride(equation) for equation in equations])
-        hops = np.floor(leads / strides[:, None] + NO_LEAD).astype(int)
-        rest = leads - hops * strides[:, None]
-        condition = self.network.condition(features, torch.zeros(len(states)))
-        fields = torch.empty(*leads.shape, *states.shape[1:])
-        for hop in range(hops.max() + 1):
-            if hop:
-                states = self.network.hop(states, condition.at(strides * (hops.max(1) >= hop)))
-            rows, columns = np.nonzero(hops == hop)
-            if not len(rows):
-                continue
-            last = np.where(rest[rows, columns] > NO_LEAD, rest[rows, columns], 0)
-            fields[rows, columns] = self.network.hop(states[rows], condition.rows(rows).at(last)).cpu()
-        return fields
+        return advance(self.network, states, features, leads, strides)
 
 
 def _check_elapsed(before: Any, after: Any, time: float) -> None:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.models.backbone import Backbone, Condition
+from pdetext_lib.models.backbone import Backbone, Condition, Layout
 from pdetext_lib.text.encoders.encoder import Encoder, Features
 
 POINTS_AT_ONCE = {"cpu": 2**15, "cuda": 2**21}  # small batches stay in a CPU's cache
@@ -22,10 +22,14 @@ class Network(nn.Module):
 
     offset: Tensor
     scale: Tensor
+    is_input: Tensor  # for each channel
 
-    def __init__(self, encoder: Encoder, backbone: Backbone, channels: int) -> None:
+    def __init__(self, encoder: Encoder, backbone: Backbone, layout: Layout) -> None:
         super().__init__()
-        self.encoder, self.backbone = encoder, backbone
+        self.encoder, self.backbone, self.layout = encoder, backbone, layout
+        channels = layout.channels - layout.masked
+        is_input = [channel in layout.inputs for channel in range(channels)]
+        self.register_buffer("is_input", torch.tensor(is_input), persistent=False)
         self.register_buffer("offset", torch.zeros(2, channels))
         self.register_buffer("scale", torch.ones(2, channels))
 
@@ -44,15 +48,18 @@ class Network(nn.Module):
         return output * self.scale[1] + self.offset[1]
 
     def forward(self, state: Tensor, condition: Condition, backbone: Callable[..., Tensor] | None = None) -> Tensor:
-        """Masked (NaN) cells enter as the training data's mean, and leave masked."""
+        """Masked (NaN) cells enter as the training data's mean, and leave masked. Inputs leave as they came."""
         masked = state.isnan()
-        output = (backbone or self.backbone)(self.standardised(state).masked_fill(masked, 0), condition)
-        if output.shape != state.shape:
+        seen = self.standardised(state).masked_fill(masked, 0)
+        if self.layout.masked:
+            seen = torch.cat([seen, masked.any(-1, keepdim=True).to(seen)], -1)
+        output = (backbone or self.backbone)(seen, condition)
+        if output.shape != seen.shape:
             raise PdeTextError(
                 f"{type(self.backbone).__name__}.forward must return (batch, x, y, channel) as it is given them, "
-                f"{tuple(state.shape)}, not {tuple(output.shape)}."
+                f"{tuple(seen.shape)}, not {tuple(output.shape)}."
             )
-        return self.restored(output).masked_fill(masked, torch.nan)
+        return torch.where(masked | self.is_input, state, self.restored(output[..., : state.shape[-1]]))
 
     @torch.no_grad()
     def hop(self, states: Tensor, condition: Condition) -> Tensor:

@@ -13,8 +13,10 @@ from pdetext_lib.equations.solving import MAX_VALUES, check_size
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.labels import elapsed_times, moment_of, tidied
 from pdetext_lib.problems.rectangles import Shape
+from pdetext_lib.surrogate.bounds import distances, error_bounds
+from pdetext_lib.surrogate.novelty import unlike_in
 from pdetext_lib.surrogate.regridding import Regridding
-from pdetext_lib.surrogate.scope import Scope
+from pdetext_lib.surrogate.scope import REMEDY, SOLVE_INSTEAD, Scope
 from pdetext_lib.surrogate.stated import shifted, stated_state, stated_time
 from pdetext_lib.surrogate.states import State, batch_of, state_of
 from pdetext_lib.surrogate.understanding import Understood
@@ -34,7 +36,7 @@ class Case(NamedTuple):
 def predict(model: Surrogate, text: Any, initial: Any, time: Any, extrapolate: bool, grid: Any) -> xr.DataArray:
     several = isinstance(text, list | tuple | np.ndarray | pd.Series)
     given = list(text) if several else [text]
-    batch = batch_of(initial, model.shape[2])
+    batch = batch_of(initial, model.config)
     if not given or batch == []:
         raise PdeTextError(f"The list of {'states' if given else 'texts'} is empty.")
     if batch and several and len(batch) != len(given):
@@ -52,11 +54,12 @@ def predict(model: Surrogate, text: Any, initial: Any, time: Any, extrapolate: b
 
     shape = None if grid is None else check_size(grid, 1)
     states = _states(model, cases, shift, shape, len(times))
-    fields = _evolved(model, cases, states, times, extrapolate)
+    fields, bounds = _evolved(model, cases, states, times, extrapolate)
 
     axis = "sample" if batch else "text"
     coords = {"time": times, "channel": model.config.channels} | _place(starts[0], states, shift)
     result = xr.DataArray(fields, coords, (axis, "time", "x", "y", "channel"), name="u")
+    result = result.assign_coords(error_bound=((axis, "time"), bounds))
     if batch:
         labelled = isinstance(initial, xr.DataArray | xr.Dataset) and "sample" in initial.indexes
         result = result.assign_coords(sample=initial["sample"].values if labelled else np.arange(len(batch)))
@@ -67,6 +70,8 @@ def predict(model: Surrogate, text: Any, initial: Any, time: Any, extrapolate: b
         result = result.assign_attrs(texts[0].values, assumed=texts[0].assumed)
     result = result if batch or several else result.isel(text=0)
     result = result if np.ndim(time) else result.isel(time=0)
+    if not result["error_bound"].ndim:
+        result = result.drop_vars("error_bound").assign_attrs(error_bound=bounds.item())
     return result if model.shape[2] > 1 else result.isel(channel=0, drop=True)
 
 
@@ -94,19 +99,35 @@ def _states(model: Surrogate, cases: list[Case], shift: Any, shape: Shape | None
 
 def _evolved(
     model: Surrogate, cases: list[Case], states: list[State], times: np.ndarray, extrapolate: bool
-) -> np.ndarray:
-    """(case, time, x, y, channel), on the states' grid."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """The fields (case, time, x, y, channel) on the states' grid, and their error bounds."""
     leads = np.array([model.leads(times, case.scope, extrapolate) for case in cases])
     equations = [case.text.values["equation"] for case in cases]
     grid: Regridding = states[0].grid
     given = np.array([state.values for state in states], np.float32)
     starts = torch.from_numpy(grid.to_model(given))
     features = model.features([case.text.text for case in cases])
-    with torch.inference_mode():
-        fields = model.evolve(starts, features, leads, equations)
+    fields = model.evolve(starts, features, leads, equations)
     if not (fields.isfinite() | starts[:, None].isnan()).all():
         raise PdeTextError("The prediction diverged. Stay nearer the trained values, amplitudes and times.")
-    return grid.from_model(fields.numpy(), given[:, None], model.unchanged(leads))
+    bounds = error_bounds(model, starts, fields, features, leads, equations)
+    if not extrapolate:
+        _refuse_large(model, bounds, starts, equations)
+    return grid.from_model(fields.numpy(), given[:, None], model.unchanged(leads)), bounds
+
+
+def _refuse_large(model: Surrogate, bounds: np.ndarray, starts: torch.Tensor, equations: list[str]) -> None:
+    for row, (equation, bound) in enumerate(zip(equations, bounds.max(1), strict=True)):
+        calibration = model.calibrations.get(equation)
+        if calibration and bound > calibration.limit:
+            unlike = unlike_in(distances(model, starts[row : row + 1], equation))[0]
+            cause = f" The initial state is unlike those in training in its {unlike}." if unlike else ""
+            which = f"Case {row} of the batch" if len(equations) > 1 else "This prediction"
+            solvable = model.config.built_in or model.scopes[equation].whole or equation in model.config.definitions
+            raise PdeTextError(
+                f"{which} has an error bound of {bound:.2g}, while in validation nine in ten errors were under "
+                f"{calibration.usual:.2g}.{cause} {REMEDY}{' ' + SOLVE_INSTEAD if solvable else ''}"
+            )
 
 
 def _place(initial: Any, states: list[State], shift: tuple[float, float]) -> dict[str, Any]:

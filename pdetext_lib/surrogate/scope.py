@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,43 +24,6 @@ SOLVE_INSTEAD = "pt.solve(text) solves the problem without a model."
 REMEDY = "Pass extrapolate=True to try it anyway."
 
 
-class Statistics(NamedTuple):
-    """Of a state; each is (channel,)."""
-
-    low: np.ndarray
-    high: np.ndarray
-    spread: np.ndarray  # the standard deviation
-    roughness: np.ndarray  # the RMS step between neighbours, in spreads
-    asymmetry: np.ndarray
-
-
-def statistics(state: np.ndarray) -> Statistics:
-    """Of the unmasked cells of (x, y, channel). A channel that has none gives NaN."""
-    cells = np.ma.masked_invalid(state.astype(float))
-    spread = cells.std((0, 1))
-    steps = sum(np.ma.filled(np.square(np.ma.diff(cells, axis=axis)).mean((0, 1)), 0) for axis in (0, 1))
-    parts = cells.min((0, 1)), cells.max((0, 1)), spread, np.sqrt(steps) / np.maximum(spread, 1e-30), asymmetry(state)
-    return Statistics(*(np.ma.filled(part, np.nan) for part in parts))
-
-
-def asymmetry(state: np.ndarray) -> np.ndarray:
-    """The share of the squared slope that does not point at the best common centre: 0 for a round shape."""
-    planes = np.moveaxis(state, -1, 0).astype(float)
-    along_x, along_y = np.nan_to_num(np.gradient(planes, axis=(-2, -1)))
-    x, y = (index - index.mean() for index in np.indices(planes.shape[-2:]))
-
-    def total(field: np.ndarray) -> np.ndarray:
-        return field.sum((-2, -1), keepdims=True)
-
-    xx, xy, yy = total(along_x**2), total(along_x * along_y), total(along_y**2)
-    turn = along_x * y - along_y * x
-    first, second = total(along_x * turn), -total(along_y * turn)
-    determinant = xx * yy - xy**2 + 1e-6 * (xx + yy) ** 2 + 1e-300  # a straight front has no centre
-    x, y = x - (xy * first + xx * second) / determinant, y - (yy * first + xy * second) / determinant
-    across = (along_x * y - along_y * x) ** 2 / (x**2 + y**2 + 1e-9)
-    return (total(across) / (xx + yy + 1e-300))[..., 0, 0]
-
-
 def allowed(span: Range) -> Range:
     """A trained range with its margin."""
     if span.low == span.high:
@@ -77,8 +40,6 @@ class Scope:
     entry: Family
     horizon: float  # the length of a trajectory
     step: float  # the time between frames
-    least: list[list[float]]  # of each of the states' `Statistics`
-    most: list[list[float]]
     x: list[float] | None
     y: list[float] | None
     masked: bool = False  # whether any state had masked cells
@@ -95,8 +56,9 @@ class Scope:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> Scope:
-        fields: dict[str, Any] = stored | {"entry": Family.from_json(stored["entry"])}
-        return cls(**fields)
+        """Format 1 also kept statistics of the states."""
+        kept = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
+        return cls(**kept | {"entry": Family.from_json(stored["entry"])})
 
     def completed(self, reading: Reading) -> Row:
         """The reading's values, with a typical one for whatever the text leaves open."""
@@ -154,27 +116,6 @@ class Scope:
                     f"{name} {values[name]:g} is well outside the trained range, {span.low:.3g} to {span.high:.3g}. "
                     f"{REMEDY}"
                 )
-
-    def check_state(self, state: np.ndarray) -> None:
-        own = statistics(state)
-        least, most = Statistics(*np.array(self.least)), Statistics(*np.array(self.most))
-        slack = 0.25 * (most.high - least.low) + 1e-6 * abs(most.high)
-        if (outside := (own.low < least.low - slack) | (own.high > most.high + slack)).any():
-            i = outside.argmax()
-            raise PdeTextError(
-                f"The state's amplitude, {own.low[i]:.3g} to {own.high[i]:.3g}, is well outside the trained range, "
-                f"{least.low[i]:.3g} to {most.high[i]:.3g}. {REMEDY}"
-            )
-        if (outside := (own.spread < least.spread / 4) | (own.spread > 1.5 * most.spread + slack / 100)).any():
-            i = outside.argmax()
-            raise PdeTextError(
-                f"The state's amplitude (standard deviation {own.spread[i]:.3g}) is well outside the trained range, "
-                f"{least.spread[i]:.3g} to {most.spread[i]:.3g}. {REMEDY}"
-            )
-        if (own.roughness > 2.5 * most.roughness + 0.1).any():
-            raise PdeTextError(f"The state is far rougher from cell to cell than any in training. Smooth it. {REMEDY}")
-        if (own.asymmetry > 2 * most.asymmetry + 0.05).any():
-            raise PdeTextError(f"Every state in training was round about one centre, and this one is not. {REMEDY}")
 
     def check_finite(self, state: np.ndarray) -> None:
         if np.isinf(state).any():

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 import xarray as xr
 
+from pdetext_lib.data.inputs import blanked
 from pdetext_lib.equations.solving import first_frame, start_of
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.labels import Labels, axis_name, real_array, tidied
@@ -22,7 +23,7 @@ class State(NamedTuple):
     grid: Regridding
 
 
-def batch_of(initial: Any, channels: int) -> list[Any] | None:
+def batch_of(initial: Any, config: ModelConfig) -> list[Any] | None:
     """The states along a leading or `sample` axis; None for a single state."""
     if isinstance(initial, xr.Dataset):
         initial = initial.to_dataarray("channel")
@@ -36,7 +37,8 @@ def batch_of(initial: Any, channels: int) -> list[Any] | None:
     elif not isinstance(initial, np.ndarray | torch.Tensor):
         return None
     array = real_array(initial)
-    is_batch = array.ndim == 4 or (array.ndim == 3 and channels == 1 and array.shape[-1] != 1)
+    counts = len(config.channels), len(config.given_channels)
+    is_batch = array.ndim == 4 or (array.ndim == 3 and 1 in counts and array.shape[-1] not in counts)
     return list(array) if is_batch else None
 
 
@@ -45,17 +47,9 @@ def state_of(given: Any, config: ModelConfig, scope: Scope, problem: Problem | N
     own = config.layout.x, config.layout.y
     if given is None or callable(given):
         given = _evaluated(given, problem, Regridding.between(scope, own, shape or own))
-    if isinstance(given, xr.Dataset):
-        given = given.to_dataarray("channel")
-    axes = [None if points is None else np.sort(points) for points in (scope.x, scope.y)]
-    values = Labels(axes[0], axes[1], config.channels).array(given, "this model")
-    channels = len(config.channels)
-    if values.ndim == 2:
-        values = values[..., None]
-    is_turned = values.shape[:2] == own[::-1] != own
-    if values.ndim != 3 or values.shape[2] != channels or (is_turned and not isinstance(given, xr.DataArray)):
-        needed = (*own, channels) if channels > 1 else own
-        raise PdeTextError(f"The state has shape {np.shape(given)}, but this model was trained on {needed}.")
+    if isinstance(given, Mapping):
+        given = _stacked(given)
+    values = _array(given, config, scope)
     if shape and values.shape[:2] != shape:
         raise PdeTextError(f"The state has shape {values.shape[:2]}, so it cannot be on a grid of {shape}.")
     points = [None, None]
@@ -64,6 +58,35 @@ def state_of(given: Any, config: ModelConfig, scope: Scope, problem: Problem | N
         points = [tidied(given).coords.get(axis) if axis in tidied(given).indexes else None for axis in "xy"]
     scope.check_finite(values)
     return State(values, Regridding.between(scope, own, values.shape[:2], points))
+
+
+def _array(given: Any, config: ModelConfig, scope: Scope) -> np.ndarray:
+    own, channels = (config.layout.x, config.layout.y), config.given_channels
+    count = given.sizes.get("channel", 1) if isinstance(given, xr.DataArray) else real_array(given).shape[2:]
+    if count in (len(config.channels), (len(config.channels),)):
+        channels = config.channels
+    x, y = (None if points is None else np.sort(points) for points in (scope.x, scope.y))
+    values = np.atleast_3d(Labels(x, y, channels).array(given, "this model"))
+    is_turned = values.shape[:2] == own[::-1] != own and not isinstance(given, xr.DataArray)
+    if values.shape[2:] != (len(channels),) or is_turned:
+        needed = f"{(*own, len(channels))}, with the channels {channels}" if len(channels) > 1 else own
+        raise PdeTextError(f"The state has shape {np.shape(given)}, but this model was trained on {needed}.")
+    if config.given_channels == config.channels:
+        return values
+    whole = np.zeros((*values.shape[:2], len(config.channels)))
+    whole[..., list(map(config.channels.index, channels))] = values
+    return blanked(whole, config.is_input)
+
+
+def _stacked(fields: Mapping[Any, Any]) -> xr.DataArray:
+    """Fields by name, as the channels of one."""
+    layers = [
+        tidied(one if isinstance(one, xr.DataArray) else xr.DataArray(real_array(one))) for one in fields.values()
+    ]
+    try:
+        return xr.Dataset(dict(zip(fields, xr.align(*layers, join="exact"), strict=True))).to_dataarray("channel")
+    except ValueError as error:
+        raise PdeTextError(f"The fields {list(fields)} of a state must be on one grid: {error}") from error
 
 
 def _evaluated(function: Any, problem: Problem | None, grid: Regridding) -> np.ndarray:

@@ -14,8 +14,9 @@ from pdetext_lib.files import as_path, migrated
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.modulated import Modulated
 from pdetext_lib.numerics.device import choose_device, default_device
+from pdetext_lib.surrogate.bounds import load_calibrations
 from pdetext_lib.surrogate.config import RETIRED, ModelConfig
-from pdetext_lib.surrogate.model import CONFIG, READER, SAMPLES, WEIGHTS, Surrogate
+from pdetext_lib.surrogate.model import CALIBRATION, CONFIG, READER, SAMPLES, WEIGHTS, Surrogate
 from pdetext_lib.surrogate.network import Network
 from pdetext_lib.surrogate.provenance import FORMAT_1, Samples, classes_of, own_code
 from pdetext_lib.tensor_files import load_tensors
@@ -46,7 +47,8 @@ def load_model(path: str | Path | None = None, *, device: str | None = None, che
     reader = Reader.load(folder / READER, families) if config.has_reader else None
     recorded = FORMAT_1 not in config.digests or (folder / SAMPLES).exists()
     samples = Samples.load(folder / SAMPLES) if recorded else None
-    return Surrogate(network, config, notes, reader, samples)
+    calibrations = load_calibrations(folder / CALIBRATION) if notes.pop("calibrated", False) else {}
+    return Surrogate(network, config, notes, reader, samples, calibrations)
 
 
 def stored_config(folder: Path) -> ModelConfig | None:
@@ -88,7 +90,7 @@ def _network(config: ModelConfig, weights: dict[str, torch.Tensor]) -> Network:
         backbone = BACKBONES[config.settings.model](config.layout, **config.sizes)
     if FORMAT_1 in config.digests and isinstance(backbone, Modulated):
         weights = {name.replace("backbone.think.", "backbone.to_context."): value for name, value in weights.items()}
-    network = Network(encoder, backbone, config.layout.channels)
+    network = Network(encoder, backbone, config.layout)
     network.load_state_dict(weights)
     return network
 

@@ -60,12 +60,12 @@ def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Su
             encoder = copy.deepcopy(parent.network.encoder)
         else:
             encoder = ENCODERS[settings.encoder].fit(corpus, settings.language_model)  # type: ignore[arg-type]
-        layout = Layout(*data.source.shape[2:], _width(encoder, corpus.texts[:2]), settings.task)
+        layout = _layout(data, settings, _width(encoder, corpus.texts[:2]), any(one.masked for one in scopes.values()))
         sizes = dict(parent.config.sizes if parent else BACKBONES[settings.model].sizes(layout))
         for name, size in settings.sizes.items():
             sizes[check_choice("size", name, sizes)] = size
         try:
-            network = Network(encoder, BACKBONES[settings.model](layout, **sizes), layout.channels)
+            network = Network(encoder, BACKBONES[settings.model](layout, **sizes), layout)
         except (AssertionError, ArithmeticError, IndexError, RuntimeError, TypeError, ValueError) as error:
             raise PdeTextError(f"The sizes {sizes} do not make a {settings.model} model: {error}") from error
     if not any(weight.requires_grad for weight in network.parameters()):
@@ -87,6 +87,7 @@ def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Su
         scopes=scopes,
         digests={},
         own_code=own_code(settings),
+        paired=data.paired,
     )
     return Surrogate(network, config, own_reader=reader)
 
@@ -111,6 +112,12 @@ def is_built_in(data: Dataset) -> bool:
         if equation not in BUILT_IN or not in_kit_words(data.describe_row, equation):
             return False
     return not any(map(is_whole_problem, data.rows))
+
+
+def _layout(data: Dataset, settings: RunConfig, text_width: int, masked: bool) -> Layout:
+    x, y, channels = data.source.shape[2:]
+    inputs = tuple(map(data.channels.index, data.inputs))
+    return Layout(x, y, channels + masked, text_width, settings.task, inputs, masked)
 
 
 @torch.no_grad()

@@ -1,15 +1,21 @@
 """Whether a dataset suits a trained model."""
 
 import numpy as np
+import torch
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.equations import is_whole_problem
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import differences
 from pdetext_lib.labels import check_points
+from pdetext_lib.surrogate.bounds import distances
 from pdetext_lib.surrogate.model import Surrogate
+from pdetext_lib.surrogate.novelty import unlike_in
+from pdetext_lib.surrogate.regridding import Regridding
 from pdetext_lib.surrogate.scope import REMEDY
 from pdetext_lib.training.survey import axes_of
+
+FAR = 4  # times the distance between training states
 
 
 def check_dataset(data: Dataset) -> None:
@@ -18,9 +24,11 @@ def check_dataset(data: Dataset) -> None:
 
 
 def check_layout(model: Surrogate, data: Dataset) -> None:
-    shape, channels = tuple(data.source.shape[2:]), model.config.channels
-    if shape != model.shape:
-        raise PdeTextError(f"The model takes fields of shape {model.shape}, but {data.name} has {shape}.")
+    count, channels = data.source.shape[4], model.config.channels
+    if count != len(channels):
+        raise PdeTextError(
+            f"The model takes fields of shape {model.shape}, but {data.name} has {data.source.shape[2:]}."
+        )
     if len(channels) > 1 and sorted(channels) != sorted(data.channels):
         raise PdeTextError(f"The model has the channels {channels}, but {data.name} has {list(data.channels)}.")
     model.task.check(data)
@@ -51,15 +59,19 @@ def check_ranges(model: Surrogate, data: Dataset, equation: str, samples: np.nda
             f"{data.name} steps by {times[1] - times[0]:g} and the training data by {scope.step:g}, so one of them "
             f"seems to count frames in place of time. Load both with times=, or both without. {REMEDY}"
         )
-    refusals = []
     for sample in new:
         scope.check_values(data.rows[sample])
-        try:
-            scope.check_state(model.frame_of(data, sample, 0))
-        except PdeTextError as refusal:
-            refusals.append(refusal)
-    if len(refusals) > len(samples) / 2:  # a few unusual states are part of an honest test
-        raise PdeTextError(f"{data.name} is unlike the training data. {refusals[0]}")
+    if equation in model.calibrations:
+        unlike = [views for sample in new if (views := _unlike_in(model, data, equation, sample))]
+        if len(unlike) > len(samples) / 2:  # a few unusual states are part of an honest test
+            raise PdeTextError(f"The states of {data.name} are unlike those in training in their {unlike[0]}. {REMEDY}")
+
+
+def _unlike_in(model: Surrogate, data: Dataset, equation: str, sample: int) -> str:
+    order = list(map(data.channels.index, model.config.channels)) if len(data.channels) > 1 else [0]
+    state = data.frames(sample, [0])[..., order].astype(np.float32)
+    grid = Regridding.between(model.scopes[equation], model.shape[:2], state.shape[1:3], (data.x, data.y))
+    return unlike_in(distances(model, torch.from_numpy(grid.to_model(state)), equation), FAR)[0]
 
 
 def check_same_problem(model: Surrogate, data: Dataset, equation: str) -> None:
@@ -68,7 +80,9 @@ def check_same_problem(model: Surrogate, data: Dataset, equation: str) -> None:
         any_ranges = {"parameters": None}
         if changes := list(differences(learned[equation] | any_ranges, given[equation] | any_ranges)):
             raise PdeTextError(f"The model learned another equation named {equation!r} ({'; '.join(changes)}).")
-    for axis, trained, points in zip("xy", (scope.x, scope.y), axes_of(data, equation), strict=True):
-        if trained and points:
-            advice = "A model knows only its own grid."
+    axes = axes_of(data, equation)
+    Regridding.between(scope, model.shape[:2], data.source.shape[2:4], axes, data.name)
+    for axis, trained, points in zip("xy", (scope.x, scope.y), axes, strict=True):
+        if trained and points and len(trained) == len(points):
+            advice = "A model knows only its own domain."
             check_points(axis, sorted(points), data.name, sorted(trained), "the training data", advice)

@@ -1,4 +1,4 @@
-"""Each pair's error, relative to a size that makes pairs comparable. Masked cells are skipped."""
+"""Each pair's error, relative to a size that makes pairs comparable. Masked cells and inputs are skipped."""
 
 from collections.abc import Callable
 
@@ -40,6 +40,6 @@ def pair_losses(network: Network, predicted: Tensor, before: Tensor, after: Tens
 
 
 def _rms(network: Network, field: Tensor, before: Tensor, after: Tensor) -> Tensor:
-    masked = before.isnan() | after.isnan()
+    masked = before.isnan() | after.isnan() | network.is_input
     cells = (~masked).sum((1, 2, 3)).clamp(min=1)
     return torch.linalg.vector_norm(field.masked_fill(masked, 0) / network.scale[1], dim=(1, 2, 3)) / cells.sqrt()

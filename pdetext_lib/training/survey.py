@@ -6,15 +6,14 @@ from numbers import Real
 import numpy as np
 
 from pdetext_lib.data.dataset import Dataset
+from pdetext_lib.data.selection import own_axes
 from pdetext_lib.data.sentences import in_kit_words, states
-from pdetext_lib.equations import BUILT_IN, is_whole_problem, problem_in
+from pdetext_lib.equations import BUILT_IN, is_whole_problem
 from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.ranges import Range
-from pdetext_lib.equations.solving import axes_of as solver_axes
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.problems.problem import BOUNDS
 from pdetext_lib.problems.walls import Row
-from pdetext_lib.surrogate.scope import Scope, Statistics, statistics
+from pdetext_lib.surrogate.scope import Scope
 
 SURVEYED = 2000  # trajectories of each equation whose fields are read
 BETWEEN_SHARE = 0.01  # of the variance between the states' means that counts toward the scale
@@ -26,16 +25,13 @@ NOISE = 1e-13  # and this is the rounding of float64
 def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.ndarray, np.ndarray]:
     """Each equation's scope, and the unmasked cells' offset and scale as (input or output, channel)."""
     last = data.source.shape[1] - 1
-    probes = [0] if data.paired else sorted({0, last // 4, last})
     equations = data.parameters["equation"].to_numpy()[samples]
     scopes, means, variances = {}, [], []
     for equation in dict.fromkeys(equations):
         own = samples[equations == equation]
-        seen: list[Statistics] = []
         masked = False
         for sample in own[:: math.ceil(len(own) / SURVEYED)]:
-            frames = data.frames(sample, [*probes, last]).astype(float)
-            seen += map(statistics, frames[:-1])
+            frames = data.frames(sample, [0, last // 4, last]).astype(float)
             ends = np.ma.masked_invalid(frames[[0, -1]])
             means.append(ends.mean((1, 2)))
             variances.append(ends.var((1, 2)))
@@ -47,8 +43,6 @@ def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.nda
             entry=_entry(data, equation, rows),
             horizon=float((times[:, -1] - times[:, 0]).max()),
             step=float(times[0, -1] - times[0, 0]) / last,
-            least=np.fmin.reduce(seen).tolist(),
-            most=np.fmax.reduce(seen).tolist(),
             x=x,
             y=y,
             masked=masked,
@@ -68,13 +62,7 @@ def survey(data: Dataset, samples: np.ndarray) -> tuple[dict[str, Scope], np.nda
 
 
 def axes_of(data: Dataset, equation: str) -> list[list[float] | None]:
-    """The data's x and y. Joined equations have none in common, but each has its own."""
-    if data.x is None and (equation in BUILT_IN or equation in data.definitions):
-        rows = {tuple(row.get(bound) for bound in BOUNDS): row for row in data.rows if row["equation"] == equation}
-        if len(rows) == 1:
-            problem = problem_in(rows.popitem()[1], data.definitions)
-            return [axis.tolist() for axis in solver_axes(problem, data.source.shape[2:4])]
-    return [None if axis is None else axis.tolist() for axis in (data.x, data.y)]
+    return [None if axis is None else axis.tolist() for axis in own_axes(data, equation)]
 
 
 def _entry(data: Dataset, equation: str, rows: list[Row]) -> Family:

@@ -20,11 +20,10 @@ from pdetext_lib.surrogate.provenance import FORMAT_1, Samples, format_1_digest,
 from pdetext_lib.surrogate.registry import name_of
 from pdetext_lib.surrogate.storage import load_model, stored_config
 from pdetext_lib.surrogate.tasks import TASKS, AnyTime, FixedFuture
-from pdetext_lib.tensor_files import save_tensors
 from pdetext_lib.text.encoders.encoder import Encoder
 from pdetext_lib.training.assembly import assemble, is_built_in, run_digests
 from pdetext_lib.training.batches import Pairs
-from pdetext_lib.training.calibration import choose_strides
+from pdetext_lib.training.calibration import calibrate_bounds, choose_strides
 from pdetext_lib.training.fitness import check_dataset, check_same_problem
 from pdetext_lib.training.loop import CHECKPOINT, Run
 from pdetext_lib.training.ranks import Ranks
@@ -132,9 +131,10 @@ def _fit(
     run.finish(progress, watch)
     if isinstance(model.task, AnyTime):
         choose_strides(model, validation)
+    calibrate_bounds(model, validation)
     model.notes |= {"finished": True, "hardware": hardware(ranks.device), "processes": ranks.count}
     if folder and ranks.first:
-        save_tensors(folder / WEIGHTS, model.network.state_dict(), model.notes)
+        model.save_results(folder)
         (folder / CHECKPOINT).unlink(missing_ok=True)
 
 

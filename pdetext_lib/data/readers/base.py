@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import pandas as pd
 from pdetext_lib.data.conventions import Clock
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.disk_arrays import HdfArray, is_hdf5, open_hdf5
+from pdetext_lib.data.inputs import lacks_time
 from pdetext_lib.data.source import Source
 from pdetext_lib.data.views import Reordered, Subset
 from pdetext_lib.errors import PdeTextError
@@ -91,6 +93,8 @@ def make_dataset(
 ) -> Dataset:
     """With rising x, y and dates. Without `times`, frames are one unit apart. `load_data` adds the text."""
     samples, frames, nx, ny, count = source.shape
+    names = tuple(channels or channel_names("u", count))
+    inputs = tuple(compress(names, lacks_time(source)))
     grid: dict[str, Any] = {}
     for axis, points, size in (("x", x, nx), ("y", y, ny)):
         if points is None:
@@ -117,6 +121,7 @@ def make_dataset(
         parameters=pd.DataFrame(parameters, index=pd.RangeIndex(samples)),
         name=request.name,
         **grid,
-        channels=tuple(channels or channel_names("u", count)),
+        channels=names,
+        inputs=() if inputs == names else inputs,
         paired=paired,
     )

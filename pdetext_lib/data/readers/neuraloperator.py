@@ -10,9 +10,10 @@ from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import MOST_UNNAMED_CHANNELS, ask_for_axes, named_axes, not_2d
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.disk_arrays import RawArray
-from pdetext_lib.data.readers.base import Request, make_dataset
+from pdetext_lib.data.inputs import with_inputs
+from pdetext_lib.data.readers.base import Request, channel_names, make_dataset
 from pdetext_lib.data.readers.plain import read_array
-from pdetext_lib.data.views import JoinedFrames
+from pdetext_lib.data.views import JoinedChannels, JoinedFrames
 from pdetext_lib.errors import PdeTextError
 
 
@@ -37,12 +38,16 @@ def read(request: Request) -> Dataset:
     if min(len(array.shape) for array in arrays) < 3:
         raise not_2d(request.name, 1)
     given, wanted = (ArraySource(array, _axes(request, array.shape), request.name) for array in arrays)
-    if given.shape != wanted.shape or given.shape[1] != 1:
+    if given.shape[:4] != wanted.shape[:4] or given.shape[1] != 1:
         raise PdeTextError(
             f"{request.name}: x {arrays[0].shape} and y {arrays[1].shape} must be one 2D field each, with the same "
-            "samples, grid and number of channels. 1D trajectories are not supported."
+            "samples and grid. 1D trajectories are not supported."
         )
-    return make_dataset(request, JoinedFrames([given, wanted]), paired=True)
+    if given.shape == wanted.shape:
+        return make_dataset(request, JoinedFrames([given, wanted]), paired=True)
+    inputs = channel_names("x", given.shape[4])
+    channels = [*channel_names("y", wanted.shape[4]), *inputs]
+    return with_inputs(make_dataset(request, JoinedChannels([wanted, given]), channels=channels), inputs)
 
 
 def _axes(request: Request, shape: tuple[int, ...]) -> tuple[str, ...]:

@@ -14,6 +14,7 @@ from pdetext_lib.data.array_source import ArraySource
 from pdetext_lib.data.axes import named_axes, not_2d
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.data.disk_arrays import HdfArray, open_hdf5
+from pdetext_lib.data.inputs import with_inputs
 from pdetext_lib.data.readers.base import Request, hdf5_keys, make_dataset, text
 from pdetext_lib.data.source import frame_runs
 from pdetext_lib.data.views import JoinedSamples
@@ -67,7 +68,8 @@ def read(request: Request) -> Dataset:
     known = {"shallow_water": ["h"], "diffusion_reaction": ["u", "v"]}.get(rows[0].get("equation", ""), [])
     channels = config.get("channels", known)
     channels = channels if len(channels) == source.shape[4] else None
-    return make_dataset(request, source, times=times, x=x, y=y, channels=channels, parameters=pd.DataFrame(rows))
+    data = make_dataset(request, source, times=times, x=x, y=y, channels=channels, parameters=pd.DataFrame(rows))
+    return with_inputs(data, config.get("inputs", []))
 
 
 def _axes(shape: tuple[int, ...], nx: int, ny: int) -> tuple[str, ...]:
@@ -151,5 +153,5 @@ def _write_sample(data: Dataset, sample: int, group: Any) -> None:
     group["grid/x"] = np.arange(nx) if data.x is None else data.x
     group["grid/y"] = np.arange(ny) if data.y is None else data.y
     group["grid/t"] = data.times[sample]
-    config = {"parameters": data.rows[sample], "channels": list(data.channels)}
+    config = {"parameters": data.rows[sample], "channels": list(data.channels), "inputs": list(data.inputs)}
     group.attrs["config"] = yaml.safe_dump(config, sort_keys=False)
