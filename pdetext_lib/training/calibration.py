@@ -24,6 +24,7 @@ MOST_SAMPLES, PAIRS_PER_SAMPLE = 100, 1000  # a longer run affords more samples 
 REMEMBERED = 300  # training trajectories of each equation, whose states a new one is compared with
 COVERAGE = 0.9
 CALIBRATED_SAMPLES = (10, 200)  # the fewest and the most; between them, as many as a twentieth of the run's work buys
+VALUES_AT_ONCE = 2**22
 LARGE = 4  # times the usual validation error, with many samples; a larger bound is refused
 NEVER_LARGE = 0.02
 
@@ -87,7 +88,8 @@ def _measured(model: Surrogate, validation: Pairs, own: np.ndarray, equation: st
     times = data.times[validation.samples[own]]
     leads = model.task.leads(times[:, ends] - times[:, :1], model.scopes[equation])
     errors, doubts = np.empty((2, *leads.shape))
-    for rows in np.array_split(np.arange(len(own)), math.ceil(len(own) / settings.batch_size)):
+    batches = math.ceil(leads.size * math.prod(model.shape) / VALUES_AT_ONCE)
+    for rows in np.array_split(np.arange(len(own)), min(len(own), batches)):
         frames = _frames(data, validation.samples[own[rows]], [0, *ends])
         asked = rows_of(validation.features, own[rows]), leads[rows], [equation] * len(rows)
         fields = model.evolve(frames[:, 0], *asked)
