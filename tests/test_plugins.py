@@ -115,3 +115,56 @@ def test_whole_problems_give_the_encoder_their_values():
     assert predicted.y[-1] == pytest.approx(problem.domain.y1 * 15 / 16)
     with pytest.raises(pt.PdeTextError, match="never learned a problem with this"):
         read.predict(pt.Problem(problem.terms, pt.Dirichlet("x * y"), problem.domain, 1), extrapolate=True)
+
+
+def gain():
+    class Gain(pt.Backbone):
+        def __init__(self, layout):
+            super().__init__()
+            self.gain = nn.Parameter(torch.ones(()))
+
+        def forward(self, state, condition):
+            return self.gain * state
+
+    return Gain
+
+
+def signs(factors):
+    """Ten checkerboards of mean 0, each frame of which is the first times a factor, with a masked corner."""
+    board = (-1.0) ** np.indices((4, 4)).sum(0)
+    board[:2, :2] = np.nan
+    fields = np.linspace(1, 2, 10)[:, None, None, None] * np.reshape(factors, (-1, 1, 1)) * board
+    return pt.load_data(fields, axes="sample time x y")
+
+
+def test_a_loss_function_sets_the_optimum_and_sees_no_masked_cell(tmp_path):
+    def half(prediction, truth):
+        assert not prediction[:, :2, :2].any() and not truth[:, :2, :2].any()
+        return (prediction - truth / 2).square().mean()
+
+    options = {"steps": 60, "learning_rate": 0.05, "path": tmp_path, "progress": False}
+    model = pt.train(signs([1, 0.8]), gain(), "none", loss=half, **options)
+    assert model.network.backbone.gain.item() == pytest.approx(0.4, abs=0.02)
+    del TABLES["loss"]["half"]
+    assert pt.load_model(tmp_path).settings.loss == "half"
+    for loss, cause in ((lambda a, b: a - b, "one for each sample"), (lambda a, b: b.mean(), "no gradient")):
+        with pytest.raises(pt.PdeTextError, match=cause):
+            pt.train(signs([1, 0.8]), gain(), "none", loss=loss, **TINY)
+
+
+def test_unrolling_trains_on_the_model_s_own_output():
+    """Over the frames 1, 0, 1, the squared errors g² + (g² - 1)² are least at g = √½. From true frames it is 0."""
+    options = {"steps": 60, "learning_rate": 0.05, "loss": nn.MSELoss(), "progress": False}
+    model = pt.train(signs([1, 0, 1]), gain(), "none", "next_step", unroll=2, **options)
+    assert model.network.backbone.gain.item() == pytest.approx(0.5**0.5, abs=0.02)
+    with pytest.raises(pt.PdeTextError, match="2 at most"):
+        pt.train(signs([1, 0, 1]), gain(), "none", unroll=3)
+
+
+def test_dropout_follows_the_seed(small_heat):
+    class Dropping(stencil()):
+        def forward(self, state, condition):
+            return super().forward(nn.functional.dropout(state, 0.5, self.training), condition)
+
+    first, second = (pt.train(small_heat, Dropping, "none", unroll=2, **TINY).history["train"] for _ in range(2))
+    assert first.equals(second)

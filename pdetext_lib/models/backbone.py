@@ -49,7 +49,7 @@ class Backbone(nn.Module):
 
     optimizer: ClassVar[str] = "adam"
     learning_rate: ClassVar[float] = 2e-3
-    loss: ClassVar[str] = "relative_l2"
+    loss: ClassVar[Any] = "relative_l2"  # or any other that `train` takes
     text_inputs: ClassVar[tuple[str, ...]] = ()  # name endings of the weights that depend on the encoder's meaning
 
     def __init__(self, layout: Layout | None = None) -> None:

@@ -18,7 +18,7 @@ from pdetext_lib.text.encoders import ENCODERS
 MAX_CELLS = 100_000
 # A grid's axes, and the first columns of a study's tables.
 CONFIG = ["data", "model", "encoder", "detail", "task", "pretrain", "seed", "steps", "batch_size"]
-CONFIG += ["language_model", "learning_rate", "sizes"]
+CONFIG += ["language_model", "learning_rate", "sizes", "loss", "unroll"]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,10 @@ class Cell(RunConfig):
     def name(self) -> str:
         """The run's folder. It does not depend on the rest of the grid, so a study can grow."""
         words = f"{self.data:.40}-{self.model}-{self.encoder}-{self.detail}-{self.task}-seed{self.seed}"
-        digest = hashlib.sha256(json.dumps(self.config).encode()).hexdigest()[:10]
+        config = self.config
+        if self.loss is None and self.unroll == 1:  # runs stored before these settings existed keep their names
+            del config["loss"], config["unroll"]
+        digest = hashlib.sha256(json.dumps(config).encode()).hexdigest()[:10]
         return f"{re.sub(r'[^A-Za-z0-9_]+', '-', words).strip('-')}-{digest}"
 
     @property

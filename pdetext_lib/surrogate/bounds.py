@@ -2,21 +2,23 @@
 
 A prediction's doubt needs no truth. It grows with how much the field changes, with the gap to the same prediction made
 in shorter hops, and with how unlike the training states the initial one is. The validation split gives the factor that
-turns doubt into the spread error that nine in ten predictions stay under.
+turns doubt into the spread error that nine in ten predictions stay under. That split says nothing of far stranger
+states, so for those a share of the predicted change is taken to be wrong besides.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from pdetext_lib.metrics import spread_error
-from pdetext_lib.surrogate.novelty import Familiar
+from pdetext_lib.surrogate.novelty import UNLIKE, Familiar
 from pdetext_lib.surrogate.stepping import NO_LEAD, advance
+from pdetext_lib.surrogate.tasks import AnyTime
 from pdetext_lib.tensor_files import load_tensors, save_tensors
 from pdetext_lib.text.encoders.encoder import Features
 
@@ -25,6 +27,13 @@ if TYPE_CHECKING:
 
 SHORTER = 0.7  # the second route's stride, as a share of the first's
 ROUNDING = 1e-5  # keeps a doubt above zero
+
+
+class Doubts(NamedTuple):
+    """Each as (state, time)."""
+
+    relative: np.ndarray
+    added: np.ndarray  # in spread error
 
 
 @dataclass(frozen=True)
@@ -50,23 +59,25 @@ def error_bounds(
     if model.calibrations:
         doubts = doubts_of(model, states, fields, features, leads, equations)
         for row, equation in enumerate(equations):
-            bounds[row] = model.calibrations[equation].bounds(doubts[row], leads[row])
+            bounds[row] = model.calibrations[equation].bounds(doubts.relative[row], leads[row]) + doubts.added[row]
     return np.where(leads > NO_LEAD, bounds, 0)
 
 
 def doubts_of(
     model: Surrogate, states: Tensor, fields: Tensor, features: Features, leads: np.ndarray, equations: Sequence[str]
-) -> np.ndarray:
+) -> Doubts:
     novelty = np.ones((len(states), 1))
     for equation in set(equations):
         rows = np.equal(equations, equation)
         novelty[rows, 0] = distances(model, states[rows], equation).amax(1).clamp(min=1)
-    change = 1.0 if model.config.paired else errors_of(model, states[:, None], fields, states) + ROUNDING
-    if model.task.hop(model.scopes[equations[0]]) is not None:
-        return np.broadcast_to(np.sqrt(change) * novelty**2, leads.shape)  # there is no other route to compare
-    strides = SHORTER * np.array([model.stride(equation) for equation in equations])
-    gap = errors_of(model, advance(model.network, states, features, leads, strides, pieces=2), fields, states)
-    return np.sqrt(change * (np.nan_to_num(gap, nan=np.inf) + ROUNDING)) * novelty
+    change = gap = np.ones(leads.shape)
+    if not model.config.paired:
+        change = errors_of(model, states[:, None], fields, states) + ROUNDING
+    if isinstance(model.task, AnyTime):
+        strides = SHORTER * np.array([model.stride(equation) for equation in equations])
+        second = advance(model.network, states, features, leads, strides, pieces=2)
+        gap = np.nan_to_num(errors_of(model, second, fields, states), nan=np.inf) + ROUNDING
+    return Doubts(np.sqrt(change * gap) * novelty, change * np.maximum(1 - UNLIKE / novelty, 0))
 
 
 def distances(model: Surrogate, states: Tensor, equation: str) -> Tensor:

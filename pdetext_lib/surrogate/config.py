@@ -40,11 +40,14 @@ class RunConfig:
     augment: bool = False
     mix: Mapping[str, float] = field(default_factory=dict, hash=False)
     mixed_precision: bool = True
+    loss: str | None = None  # by default, the backbone's
+    unroll: int = 1
 
     def __post_init__(self) -> None:
         settle = partial(object.__setattr__, self)
         settle("model", name_of("model", self.model))
         settle("encoder", name_of("encoder", self.encoder))
+        settle("loss", name_of("loss", self.loss))
         if self.model != RETIRED:
             check_choice("model", self.model, [name for name in BACKBONES if name != RETIRED])
         check_choice("encoder", self.encoder, ENCODERS)
@@ -53,6 +56,7 @@ class RunConfig:
         settle("seed", check_count("seed", self.seed, at_least=0))
         settle("steps", check_count("steps", self.steps))
         settle("batch_size", check_count("batch_size", self.batch_size))
+        settle("unroll", check_count("unroll", self.unroll))
         settle("language_model", self._full_language_model())
         if self.learning_rate is not None:
             settle("learning_rate", check_number("learning_rate", self.learning_rate, above=0))

@@ -33,7 +33,6 @@ from pdetext_lib.surrogate.stated import shifted
 from pdetext_lib.surrogate.states import state_of
 from pdetext_lib.surrogate.stepping import NO_LEAD, advance
 from pdetext_lib.surrogate.tasks import TASKS, TIME_TOLERANCE, Task
-from pdetext_lib.surrogate.understanding import UNREAD as UNREAD
 from pdetext_lib.surrogate.understanding import Interpreter
 from pdetext_lib.tensor_files import checksum, load_tensors, save_tensors
 from pdetext_lib.text.encoders.encoder import Description, Features
@@ -193,8 +192,8 @@ class Surrogate:
         scope = self.scopes[values["equation"]]
         lead = self.leads(elapsed_times(time), scope, extrapolate)
         shift = scope.shift_to(reading.domain)
-        start = self.checked_state(shifted(before, shift), values, extrapolate)
-        end = self.checked_state(shifted(after, shift), values, extrapolate=True)
+        start = self.checked_state(shifted(before, shift), values)
+        end = self.checked_state(shifted(after, shift), values)
         if not np.array_equal(start, end):
             _check_elapsed(before, after, elapsed_times(time).item())
         scale = self.network.scale[1].cpu().numpy()
@@ -208,7 +207,7 @@ class Surrogate:
 
         return fill(reading, scope, predicted, start / scale, end / scale, self.history["validation"].min())
 
-    def checked_state(self, state: Any, values: Row, extrapolate: bool) -> np.ndarray:
+    def checked_state(self, state: Any, values: Row) -> np.ndarray:
         """A user's state as (x, y, channel), on the model's grid."""
         problem = self.solvable(self.assume(Reading("", values))) if state is None or callable(state) else None
         array, grid = state_of(state, self.config, self.scope_of(values), problem, None)

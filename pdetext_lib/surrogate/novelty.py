@@ -19,6 +19,7 @@ FLAT = 0.01  # of the training data's spread; a state that varies less has no te
 LAGS = (1, 4)  # cells
 BLOCKS = 6  # a side
 USUAL = 0.95  # the share of training states that lie within the radius of another
+UNLIKE = 1.5  # radii
 LEAST_RADIUS = 0.25  # where they are all alike. The views are logarithms, or in units of the data's spread
 
 
@@ -63,7 +64,7 @@ class Familiar:
         return torch.stack(nearest, 1).nan_to_num(nan=torch.inf)
 
 
-def unlike_in(distances: Tensor, radii: float = 1.5) -> list[str]:
+def unlike_in(distances: Tensor, radii: float = UNLIKE) -> list[str]:
     """For each state, the views in which it lies further than this from every training state, in words."""
     return [" and ".join(compress(VIEWS, row)) for row in (distances > radii).tolist()]
 

@@ -24,6 +24,14 @@ class Task:
         """Two frames from 0 to `last`. `chance` is uniform in [0, 1)."""
         raise NotImplementedError
 
+    def chain(self, last: int, hops: int, rng: np.random.Generator) -> list[int]:
+        """The frames that this many equal hops pass through."""
+        first, second = self.pair(last // hops, rng.random(), rng)
+        gap = second - first
+        if hops > 1 and (first or isinstance(self, NextStep)):
+            first = int(rng.integers(last - hops * gap + 1))
+        return list(range(first, first + hops * gap + 1, gap))
+
     def hop(self, scope: Scope) -> float | None:
         """The time that one pass advances by, or None if that is an input."""
         return None

@@ -26,7 +26,7 @@ from pdetext_lib.text import hub
 from pdetext_lib.text.encoders import ENCODERS
 from pdetext_lib.text.encoders.encoder import Corpus, Description, Encoder, check_texts
 from pdetext_lib.text.reader import Reader, shipped_reader, train_reader
-from pdetext_lib.training.losses import pair_losses, size_for
+from pdetext_lib.training.losses import loss_of
 from pdetext_lib.training.survey import survey
 
 SIMILAR = 10  # data within this factor of a parent's in scale, and this many of its scales in offset, keep its units
@@ -103,7 +103,7 @@ def code_digests(settings: RunConfig) -> dict[str, str]:
     digests = {part: code_digest(kind) for part, kind in classes_of(settings).items()}
     if settings.language_model and Path(settings.language_model).is_dir():
         digests["language model's folder"] = code_digest(hub.revision(settings.language_model))
-    return digests | {"loss's code": code_digest(pair_losses, size_for(BACKBONES[settings.model]))}
+    return digests | {"loss's code": code_digest(loss_of(settings))}
 
 
 def is_built_in(data: Dataset) -> bool:

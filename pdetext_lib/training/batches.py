@@ -24,8 +24,8 @@ _resident: WeakKeyDictionary[Dataset, Tensor] = WeakKeyDictionary()
 
 class Batch(NamedTuple):
     before: Tensor
-    after: Tensor
-    lead: Tensor
+    after: Tensor  # (batch, hop, x, y, channel)
+    lead: Tensor  # (batch, hop)
     features: Features
 
 
@@ -34,7 +34,7 @@ class Picks(NamedTuple):
 
     batches: int
     samples: Tensor
-    pairs: Tensor  # (pair, before or after, x, y, channel), or only the frames' numbers if they are resident
+    pairs: Tensor  # (pair, frame, x, y, channel), or only the frames' numbers if they are resident
     leads: Tensor
     features: Features
 
@@ -63,7 +63,7 @@ class Pairs:
             rng = np.random.default_rng([*key, place])
             index = min(int(self.thresholds.searchsorted(rng.random())), len(self.samples) - 1)
             sample, text = self.samples[index], self.texts[index]
-            frames = self.model.task.pair(self.data.source.shape[1] - 1, rng.random(), rng)
+            frames = self.model.task.chain(self.data.source.shape[1] - 1, self.model.settings.unroll, rng)
             pair = self.data.frames(sample, frames) if self.resident is None else np.array(frames)
             if self.augment:
                 row = self.data.rows[sample]
@@ -72,11 +72,17 @@ class Pairs:
             chosen.append(index)
             pairs.append(pair)
             texts.append(text)
-            times = self.data.times[sample]
-            leads.append((times[frames[-1]] - times[frames[0]]) / self.horizons[index])
+            times = self.data.times[sample].take(frames)
+            leads.append((times[1:] - times[:-1]) / self.horizons[index])
         features = self.model.features(texts) if self.augment else rows_of(self.features, chosen)
         samples = torch.from_numpy(self.samples[chosen])
-        return Picks(len(keys), samples, torch.from_numpy(np.stack(pairs)), torch.tensor(leads).float(), features)
+        return Picks(
+            len(keys),
+            samples,
+            torch.from_numpy(np.stack(pairs)),
+            torch.from_numpy(np.array(leads, np.float32)),
+            features,
+        )
 
     def gather(self, picks: Picks) -> Batch:
         """The batches, stacked along a first axis."""
@@ -84,8 +90,7 @@ class Pairs:
             pairs = picks.pairs.to(self.model.network.device, torch.float32)
         else:
             pairs = self.resident[picks.samples[:, None], picks.pairs]
-        before, after = pairs.transpose(0, 1).contiguous()
-        joined = Batch(before, after, picks.leads, picks.features)
+        joined = Batch(pairs[:, 0].contiguous(), pairs[:, 1:].contiguous(), picks.leads, picks.features)
         return tree_map(lambda values: values.unflatten(0, (picks.batches, len(values) // picks.batches)), joined)
 
 

@@ -44,7 +44,7 @@ def choose_strides(model: Surrogate, validation: Pairs) -> None:
         before, after = frames[:, 0], frames[:, 1:]
         leads = np.ptp(data.times[samples], axis=1, keepdims=True) / model.scopes[equation].horizon
         best, lowest = 1, np.inf
-        for hops in (hops for hops in HOPS if hops <= last):
+        for hops in sorted({max(hops, model.settings.unroll) for hops in HOPS if hops <= last}):
             strides[equation] = 1 / hops
             predicted = model.evolve(before, rows_of(validation.features, own), leads, equations[own])
             if is_suite:
@@ -94,7 +94,7 @@ def _measured(model: Surrogate, validation: Pairs, own: np.ndarray, equation: st
         asked = rows_of(validation.features, own[rows]), leads[rows], [equation] * len(rows)
         fields = model.evolve(frames[:, 0], *asked)
         errors[rows] = errors_of(model, fields, frames[:, 1:], frames[:, 0])
-        doubts[rows] = doubts_of(model, frames[:, 0], fields, *asked)
+        doubts[rows] = doubts_of(model, frames[:, 0], fields, *asked).relative
 
     calibration = replace(model.calibrations[equation], factor=1.0, shortest=float(leads.min()))
     sound = np.isfinite(errors) & np.isfinite(doubts)  # a rollout may diverge, and a frame be wholly masked

@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict, dataclass, field
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +15,14 @@ from torch import Tensor
 from tqdm.auto import tqdm
 
 from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.models.backbone import Condition
 from pdetext_lib.numerics.device import compiled, fast_dtype
 from pdetext_lib.numerics.replay import stepping
 from pdetext_lib.surrogate.model import WEIGHTS, Surrogate
 from pdetext_lib.surrogate.provenance import is_generated
 from pdetext_lib.tensor_files import load_tensors, save_tensors
 from pdetext_lib.training.batches import Batch, Pairs, Picks
-from pdetext_lib.training.losses import pair_losses, size_for
+from pdetext_lib.training.losses import RelativeLoss, loss_of
 from pdetext_lib.training.optimizers import OPTIMIZERS
 from pdetext_lib.training.ranks import Ranks
 
@@ -70,11 +72,11 @@ class Run:
         self.backbone = compiled(self.network.backbone, dynamic=False) if pairs * points >= WORTH_COMPILING else None
         count = max(8, min(max(pairs // 100, 32), 4 * len(validation.samples), 2**22 // points))
         self.held_out = validation.draw((0, 1), range(count))
-        self.floor = 0.0
-        if not (model.config.built_in and is_generated(training.data)):
+        self.loss = loss_of(self.settings)
+        if isinstance(self.loss, RelativeLoss) and not (model.config.built_in and is_generated(training.data)):
             probe = training.draw((0, 2), range(count))
-            sizes = size_for(self.network.backbone)(self.network, probe.before, probe.after)
-            self.floor = LEAST_SHARE * sizes.median().item()
+            sizes = self.loss.size(self.network, probe.before, probe.after[:, 0])
+            self.loss = replace(self.loss, floor=LEAST_SHARE * sizes.median().item())
         self.best: dict[str, Tensor] = {}
         self.state = Progress()
         if folder and (folder / CHECKPOINT).exists():
@@ -116,13 +118,10 @@ class Run:
     def step(self, batch: Batch, rate: Tensor) -> Tensor:
         """The loss and the size of its gradient. Nothing here may wait for the device, or it cannot be replayed."""
         self.network.train().zero_grad()
-        with torch.random.fork_rng(devices=[]):  # for encoders that mask at random
-            torch.default_generator.manual_seed(hash((self.settings.seed, self.state.step)) % 2**63)
+        with self._seeded():
             condition = self.network.condition(batch.features, batch.lead)
             extra = self.network.encoder.auxiliary_loss(batch.features)
-        with torch.autocast(self.ranks.device.type, self.precision, self.precision != torch.float32):
-            predicted = self.network(batch.before, condition, self.backbone)
-        losses = pair_losses(self.network, predicted, batch.before, batch.after, self.floor)
+            losses = self._losses(batch, condition, self._forward)
         loss = losses.sum() / self.settings.batch_size
         (loss + extra / self.ranks.count).backward()
         weights = [weight for weight in self.optimizer.parameters.values() if weight.grad is not None]
@@ -133,9 +132,8 @@ class Run:
 
     @torch.no_grad()
     def validate(self) -> None:
-        before, after, lead, features = self.held_out
-        predicted = self.network.eval().hop(before, self.network.condition(features, lead))
-        loss = pair_losses(self.network, predicted, before, after, self.floor).mean().item()
+        condition = self.network.eval().condition(self.held_out.features, self.held_out.lead)
+        loss = self._losses(self.held_out, condition, self.network.hop).mean().item()
         improved = not self.best or loss < min(row.validation for row in self.state.history)
         recent = sum(self.state.losses) / len(self.state.losses) if self.state.losses else None
         self.state.history.append(Validation(self.state.step, recent, loss, self.state.seconds))
@@ -145,12 +143,39 @@ class Run:
             self.state.best_step = self.state.step
         self.model.notes = self._notes()
 
-    def _steps_at_once(self) -> int:
+    def _losses(self, batch: Batch, condition: Condition, hop: Callable[[Tensor, Condition], Tensor]) -> Tensor:
+        """Each sample's mean over its hops, every one of which starts from what the one before predicted."""
+        state, losses = batch.before, []
+        for after, lead in zip(batch.after.unbind(1), condition.lead.unbind(1), strict=True):
+            state = hop(state, condition._replace(lead=lead))
+            losses.append(self.loss(self.network, state, batch.before, after))
+        return losses[0] if len(losses) == 1 else torch.stack(losses).mean(0)
+
+    def _forward(self, state: Tensor, condition: Condition) -> Tensor:
+        with torch.autocast(self.ranks.device.type, self.precision, self.precision != torch.float32):
+            return self.network(state, condition, self.backbone)
+
+    @contextmanager
+    def _seeded(self) -> Iterator[None]:
+        """Whatever is random in a step, such as dropout, depends on the seed and the step alone."""
+        seed = hash((self.settings.seed, self.state.step)) % 2**63
+        on_gpu = self.network.device.type == "cuda" and not self._is_replayable()  # such code draws nothing there
+        with torch.random.fork_rng(devices=[self.network.device] if on_gpu else []):
+            torch.default_generator.manual_seed(seed)
+            if on_gpu:
+                with torch.cuda.device(self.network.device):
+                    torch.cuda.manual_seed(seed)
+            yield
+
+    def _is_replayable(self) -> bool:
         kinds = {type(self.network.backbone), type(self.network.encoder)}
         known = all(kind.__module__.startswith("pdetext_lib.") and kind.__name__ in REPLAYABLE for kind in kinds)
-        if not known or self.network.device.type != "cuda" or self.ranks.count > 1 or self.backbone:
+        return known and isinstance(self.loss, RelativeLoss)
+
+    def _steps_at_once(self) -> int:
+        if not self._is_replayable() or self.network.device.type != "cuda" or self.ranks.count > 1 or self.backbone:
             return 1
-        values = 2 * self.settings.batch_size * math.prod(self.model.shape)
+        values = (1 + self.settings.unroll) * self.settings.batch_size * math.prod(self.model.shape)
         return max(1, min(REPLAYED_STEPS, REPLAYED_VALUES // values))
 
     def _picked_ahead(self, stretches: Iterator[range]) -> Iterator[tuple[range, Picks]]:
@@ -168,7 +193,7 @@ class Run:
                 yield picked
 
     def _count(self, loss: float, gradient: float) -> None:
-        if not (math.isfinite(gradient) and loss < DIVERGED * max(self.state.history[0].validation, 1)):
+        if not (math.isfinite(gradient) and loss < DIVERGED * max(abs(self.state.history[0].validation), 1)):
             self._save_best()
             kept = f" The best weights, from step {self.state.best_step}, are kept in {self.folder}."
             raise PdeTextError(

@@ -17,7 +17,7 @@ from pdetext_lib.numerics.device import default_device, hardware
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
 from pdetext_lib.surrogate.model import WEIGHTS, Surrogate
 from pdetext_lib.surrogate.provenance import FORMAT_1, Samples, format_1_digest, own_code
-from pdetext_lib.surrogate.registry import name_of
+from pdetext_lib.surrogate.registry import LossFunction, name_of
 from pdetext_lib.surrogate.storage import load_model, stored_config
 from pdetext_lib.surrogate.tasks import TASKS, AnyTime, FixedFuture
 from pdetext_lib.text.encoders.encoder import Encoder
@@ -26,6 +26,7 @@ from pdetext_lib.training.batches import Pairs
 from pdetext_lib.training.calibration import calibrate_bounds, choose_strides
 from pdetext_lib.training.fitness import check_dataset, check_same_problem
 from pdetext_lib.training.loop import CHECKPOINT, Run
+from pdetext_lib.training.losses import loss_of
 from pdetext_lib.training.ranks import Ranks
 
 Watch = Callable[[pd.DataFrame], None]
@@ -45,6 +46,8 @@ def train(
     start_from: Surrogate | str | Path | None = None,
     batch_size: int = 16,
     learning_rate: float | None = None,
+    loss: str | LossFunction | None = None,
+    unroll: int = 1,
     sizes: Mapping[str, Any] | None = None,
     augment: bool = False,
     mix: Mapping[str, float] | None = None,
@@ -55,11 +58,14 @@ def train(
 ) -> Surrogate:
     """Train on the data's training split, and return the weights that did best on its validation split.
 
-    model, encoder, task: by default "modulated", "numeric" and "any_time" ("fixed_future" for the other models).
-        `model` and `encoder` are names, or your own subclasses of `Backbone` and `Encoder`.
+    model, encoder, task: by default "modulated", "numeric" and "any_time" ("fixed_future" for the other models,
+        unless they unroll). The first two may also be your own subclasses of `Backbone` and `Encoder`.
     path: a folder for the run. A finished run is reused, and an interrupted one resumes exactly.
     language_model: a Hugging Face name, a local folder, or "minilm", "mpnet", "smollm" or "llama".
     start_from: a model or its folder, to fine-tune; its model, encoder and task become the defaults.
+    loss: "relative_l2", "relative_change", or a function(prediction, truth) of (batch, x, y, channel) tensors in the
+        data's units, that returns their mean loss or one for each sample. By default, the backbone's.
+    unroll: the hops in a row that each sample takes from its own predictions. Gradients pass through them all.
     sizes: overrides of the backbone's sizes, such as {"hidden": 64}.
     augment: also train on the built-in equations' symmetric copies.
     mix: each equation's share of the batches; by default, its share of the samples.
@@ -79,7 +85,8 @@ def train(
     if task is None and parent and not data.paired:
         task = parent.settings.task
     if task is None:
-        task = AnyTime.name if model_name == "modulated" and not data.paired else FixedFuture.name
+        takes_hops = model_name == "modulated" or unroll != 1
+        task = AnyTime.name if takes_hops and not data.paired else FixedFuture.name
     if language_model is None and parent and encoder_name == parent.config.requested_encoder:
         language_model = parent.settings.language_model
     settings = RunConfig(
@@ -96,6 +103,8 @@ def train(
         augment=augment,
         mix=mix or {},
         mixed_precision=mixed_precision,
+        loss=name_of("loss", loss),
+        unroll=unroll,
     )
     settings = replace(settings, learning_rate=settings.rate)
     _check_fit(data, settings, parent)
@@ -140,6 +149,11 @@ def _fit(
 
 def _check_fit(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> None:
     TASKS[settings.task].check(data)
+    loss_of(settings)
+    if settings.unroll > 1 and settings.task == FixedFuture.name:
+        raise PdeTextError("fixed_future is a single hop, so it cannot unroll. Pass task='next_step' or 'any_time'.")
+    if settings.unroll >= (frames := data.source.shape[1]):
+        raise PdeTextError(f"{data.name} has {frames} frames, so unroll can be {frames - 1} at most.")
     if not len(data.split("train")):
         raise PdeTextError(f"{data.name} has no samples in its training split.")
     if parent and parent.settings.model != settings.model:

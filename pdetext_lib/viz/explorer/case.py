@@ -108,7 +108,7 @@ class Cases:
         """The initial state as `solve` takes it, and on the grid."""
         problem = posed.problem
         if not problem and state == OWN and isinstance(model, Surrogate):
-            start = model.checked_state(self.own, posed.values, extrapolate=True)
+            start = model.checked_state(self.own, posed.values)
             return start, start
         if not problem:
             equation = posed.values["equation"]

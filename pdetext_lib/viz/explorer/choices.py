@@ -124,7 +124,7 @@ def checked_own_state(models: Mapping[str, Model], own: Any) -> Any:
 
 def _check_state(model: Model, own: Any) -> None:
     if isinstance(model, Surrogate) and not is_general(model):
-        model.checked_state(own, {"equation": next(iter(model.scopes))}, extrapolate=True)
+        model.checked_state(own, {"equation": next(iter(model.scopes))})
     elif not callable(own) and real_array(own).squeeze().ndim != 2:
         raise PdeTextError(f"initial is a function of (x, y) or an array (x, y), not one of shape {np.shape(own)}.")
 
