@@ -27,7 +27,8 @@ def training_step() -> None:
 
     def plain() -> None:
         optimizer.zero_grad()
-        loss = relative_l2(network(batch.before, network.condition(batch.features, batch.lead)), batch.after).mean()
+        predicted = network(batch.before, network.condition(batch.features, batch.lead[:, 0]))
+        loss = relative_l2(predicted, batch.after[:, 0]).mean()
         loss.backward()
         optimizer.step()
         loss.item()

@@ -101,6 +101,8 @@ def test_mistakes_in_a_class_name_their_cause(small_heat):
             pt.train(small_heat, **{"model": stencil()} | options, **TINY)
     with pytest.raises(pt.PdeTextError, match="built-in"):
         pt.register(stencil(), "fno")
+    with pytest.raises(pt.PdeTextError, match="does not tell one loss from another"):
+        pt.grid("heat", loss=[nn.HuberLoss(delta=1), nn.HuberLoss(delta=2)])
 
 
 def test_whole_problems_give_the_encoder_their_values():

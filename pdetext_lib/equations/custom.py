@@ -107,7 +107,7 @@ class Equation(Family):
         return Problem(OwnTerms(self, tuple(values[name] for name in self.coefficients)), boundary, **setting)
 
     def draw_initial(self, problem: Problem, rng: np.random.Generator, suite: str) -> Field:
-        seed = rng.integers(2**63)
+        seed = int(rng.integers(2**63))
 
         def evolving(x: np.ndarray, y: np.ndarray) -> np.ndarray:
             own_rng = np.random.default_rng(seed)

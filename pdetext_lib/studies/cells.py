@@ -12,7 +12,7 @@ import numpy as np
 
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.surrogate.config import RunConfig
-from pdetext_lib.surrogate.registry import name_of
+from pdetext_lib.surrogate.registry import TABLES, name_of, names_of
 from pdetext_lib.text.encoders import ENCODERS
 
 MAX_CELLS = 100_000
@@ -71,5 +71,6 @@ def grid(data: Any, **axes: Any) -> list[Cell]:
         listed[check_choice("axis", name, CONFIG)] = values[: MAX_CELLS + 1] if several else [values]
         if not 0 < math.prod(map(len, listed.values())) <= MAX_CELLS:
             raise PdeTextError(f"With the axis {name}, the grid is empty or past the limit of {MAX_CELLS:,} runs.")
+    listed |= {role: names_of(role, listed[role]) for role in listed.keys() & TABLES}
     cells = (Cell(**dict(zip(listed, values, strict=True))) for values in itertools.product(*listed.values()))
     return list(dict.fromkeys(cells))

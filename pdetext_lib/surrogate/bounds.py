@@ -97,7 +97,8 @@ def errors_of(model: Surrogate, predicted: Tensor, truth: Tensor, states: Tensor
 
 
 def save_calibrations(path: Path, calibrations: dict[str, Calibration]) -> None:
-    tensors, notes = {}, {}
+    tensors: dict[str, Tensor] = {}
+    notes = {}
     for equation, calibration in calibrations.items():
         tensors |= {f"{name} {equation}": view for name, view in calibration.familiar.views.items()}
         notes[equation] = vars(calibration) | {"familiar": calibration.familiar.radii}

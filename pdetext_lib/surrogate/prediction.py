@@ -1,5 +1,6 @@
 """What `Surrogate.predict` does: pair the texts with states, run the network, and label the result."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -92,7 +93,7 @@ def _states(model: Surrogate, cases: list[Case], shift: Any, shape: Shape | None
         states.append(known[key])
         if states[-1].values.shape != states[0].values.shape:
             raise PdeTextError("The states of a batch must all be on one grid.")
-        if len(cases) * times * max(states[0].values.size, np.prod(model.shape)) > MAX_VALUES:
+        if len(cases) * times * max(states[0].values.size, math.prod(model.shape)) > MAX_VALUES:
             raise PdeTextError(f"{len(cases)} cases at {times} times are past the limit of {MAX_VALUES:,} values.")
     return states
 

@@ -1,7 +1,7 @@
 """Names for users' own backbones, encoders and losses. A stored run holds the name and never the code."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -54,6 +54,18 @@ def name_of(role: str, part: Any) -> Any:
         if known is part or getattr(known, "__bases__", None) == (part, Backbone):
             return name
     return _own_name(register(part))
+
+
+def names_of(role: str, parts: Iterable[Any]) -> list[Any]:
+    """For a study, whose runs are told apart by these names alone."""
+    named: dict[str, Any] = {}
+    names = []
+    for part in parts:
+        name = name_of(role, part)
+        if callable(part) and (name == "lambda" or named.setdefault(name, part) is not part):
+            raise PdeTextError(f"{name!r} does not tell one {role} from another. Name each with register(part, name).")
+        names.append(name)
+    return names
 
 
 def _own_name(part: Any) -> str:

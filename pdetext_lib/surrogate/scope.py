@@ -58,7 +58,8 @@ class Scope:
     def from_json(cls, stored: dict[str, Any]) -> Scope:
         """Format 1 also kept statistics of the states."""
         kept = {name: value for name, value in stored.items() if name in cls.__dataclass_fields__}
-        return cls(**kept | {"entry": Family.from_json(stored["entry"])})
+        kept["entry"] = Family.from_json(stored["entry"])
+        return cls(**kept)
 
     def completed(self, reading: Reading) -> Row:
         """The reading's values, with a typical one for whatever the text leaves open."""

@@ -28,8 +28,8 @@ class Task:
         """The frames that this many equal hops pass through."""
         first, second = self.pair(last // hops, rng.random(), rng)
         gap = second - first
-        if hops > 1 and (first or isinstance(self, NextStep)):
-            first = int(rng.integers(last - hops * gap + 1))
+        if hops > 1:
+            first = 0 if rng.random() < FROM_START_SHARE else int(rng.integers(last - hops * gap + 1))
         return list(range(first, first + hops * gap + 1, gap))
 
     def hop(self, scope: Scope) -> float | None:
