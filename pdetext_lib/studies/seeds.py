@@ -4,10 +4,9 @@ import math
 from typing import NamedTuple
 
 import pandas as pd
-from scipy import stats
 
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.evaluation.summaries import CONFIDENCE
+from pdetext_lib.evaluation.summaries import welch_margin
 from pdetext_lib.studies.cells import CONFIG
 from pdetext_lib.studies.jobs import FINISHED
 
@@ -46,12 +45,8 @@ def ratio_interval(first: Spread, second: Spread) -> tuple[float, float]:
     if min(first.seeds, second.seeds) < 2 or not (first.mean > 0 and second.mean > 0):
         return math.nan, math.nan
     ratio = first.mean / second.mean
-    above = (first.std / first.mean) ** 2 / first.seeds
-    below = (second.std / second.mean) ** 2 / second.seeds
-    if above + below == 0:
-        return ratio, ratio
-    freedom = (above + below) ** 2 / (above**2 / (first.seeds - 1) + below**2 / (second.seeds - 1))
-    margin = stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * math.sqrt(above + below)
+    variances = [(one.std / one.mean) ** 2 for one in (first, second)]
+    margin = welch_margin(variances, [first.seeds, second.seeds])
     return ratio * math.exp(-margin), ratio * math.exp(margin)
 
 
