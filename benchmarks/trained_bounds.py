@@ -1,6 +1,5 @@
 """How small trained models' error bounds hold, and what another grid costs: python -m benchmarks.trained_bounds"""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -57,10 +56,10 @@ def main() -> None:
             "new, on 64×64": (problems, fine.fields.values),
             "unusual": (posed, np.array(solved)),
         }
-        for task, (name, case) in product(("any_time", "fixed_future"), cases.items()):
-            path = f"runs/bounds-{equation}-{task}"
-            model = pt.train(data, task=task, steps=600, batch_size=8, sizes=SIZES, path=path, progress=False)
-            rows[equation, task, name] = measured(model, *case)
+        for task in ("any_time", "fixed_future"):
+            model = pt.train(data, task=task, steps=600, batch_size=8, sizes=SIZES, progress=False)
+            for name, case in cases.items():
+                rows[equation, task, name] = measured(model, *case)
     print(pd.DataFrame(rows).T.round(4).to_string())
 
 

@@ -259,10 +259,3 @@ def test_a_frame_of_a_record_is_read_as_load_data_reads_it(dims):
     assert predicted.start == pytest.approx(0.2)
     with pytest.raises(pt.PdeTextError, match="other times"):
         pt.plot_comparison(predicted, model.predict("", initial=record[0], time=0.1))
-
-
-def test_fill_takes_the_time_between_its_frames(shipped):
-    frames = pt.solve(pt.Heat(0.004, pt.Periodic()), times=[0.2, 0.7])
-    text = "Heat equation, periodic, diffusivity [??]"
-    with pytest.raises(pt.PdeTextError, match=r"0\.5 apart, but time is 0\.7"):
-        shipped.fill(text, before=frames[0], after=frames[1], time=0.7)

@@ -50,6 +50,43 @@ def test_one_input_predicts_the_same_in_evaluation_and_after_reload(learner, sma
     )
 
 
+def test_texts_problems_and_batches_of_them_agree(learner):
+    model, problem = learner[0], pt.Heat(0.004, initial="sin(2*pi*x)", time=0.5)
+    texts = [problem, "Heat equation, periodic, diffusivity 0.004. The initial state is sin(2*pi*x)."]
+    together = model.predict(texts, time=[0.5, 0.1], extrapolate=True)
+    assert together.dims == ("text", "time", "x", "y") and together["error_bound"].shape == (2, 2)
+    np.testing.assert_allclose(together[:, 0], [model.predict(problem, extrapolate=True)] * 2, atol=1e-5)
+    assert model.predict("A weakly diffusive heat equation", extrapolate=True).assumed == "boundary, diffusivity"
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"text": ""}, "empty"),
+        ({"text": None}, "string"),
+        ({"text": "Heat equation, periodic, diffusivity [??]"}, "fill"),
+        ({"text": pt.Heat(0.5)}, "diffusivity 0.5 is well outside"),
+        ({"text": pt.Heat(0.004, domain=(0, 2))}, "never learned the rectangle"),
+        ({"initial": np.zeros(16)}, "shape"),
+        ({"initial": np.full((16, 16), np.inf)}, "infinite"),
+        ({"initial": np.where(np.eye(16), np.nan, 0)}, "without masks"),
+        ({"initial": np.zeros((16, 16)), "grid": 32}, "cannot be on a grid"),
+        ({"time": 3}, "time 3 is well outside"),
+    ],
+)
+def test_predict_names_the_cause_of_a_refusal(learner, change, cause):
+    with pytest.raises(pt.PdeTextError, match=cause):
+        learner[0].predict(**{"text": pt.Heat(0.004)} | change)
+
+
+def test_fill_inverts_predict_and_takes_the_time_between_its_frames(learner):
+    model, text = learner[0], "Heat equation, periodic, diffusivity [??]"
+    before, after = model.predict(pt.Heat(0.004), time=[0, 0.5], extrapolate=True)
+    assert model.fill(text, before=before, after=after, time=0.5).values == pytest.approx({"diffusivity": 0.004}, 0.02)
+    with pytest.raises(pt.PdeTextError, match=r"0\.5 apart, but time is 0\.7"):
+        model.fill(text, before=before, after=after, time=0.7)
+
+
 def test_rollout_sums_mean_squared_errors(learner, small_heat):
     fields = small_heat.fields[small_heat.split("test")].values
     expected = np.square(fields[:, 1:] - fields[:, :1]).mean((0, 2, 3))
@@ -107,10 +144,10 @@ def test_fine_tuning_starts_from_the_parent(learner, small_heat):
     assert tuned.history["validation"][0] < 0.6 * fresh.history["validation"][0]
 
 
-def test_the_shipped_model_adapts_to_other_channels_and_grids(shipped):
+def test_a_parent_adapts_to_other_channels_and_grids(learner):
     fields = np.random.default_rng(0).normal(size=(4, 1, 10, 14, 2)) * np.linspace(1, 0.5, 3)[:, None, None, None]
     data = pt.load_data(fields, axes="sample time x y channel")
-    model = pt.train(data, encoder="none", start_from=shipped, **TINY)
+    model = pt.train(data, encoder="none", start_from=learner[0], **TINY)
     assert model.predict("", fields[0, 0], 1).shape == (10, 14, 2)
     assert np.isfinite(pt.evaluate(model, data)["value"]).all()
 

@@ -43,7 +43,8 @@ class Cell(RunConfig):
     @property
     def config(self) -> dict[str, Any]:
         """The fields, as they stand in a study's table."""
-        return {name: getattr(self, name) for name in CONFIG} | {"sizes": json.dumps(self.sizes, sort_keys=True)}
+        shown = {"sizes": json.dumps(self.sizes, sort_keys=True), "loss": self.loss or "default"}
+        return {name: getattr(self, name) for name in CONFIG} | shown
 
     @property
     def name(self) -> str:

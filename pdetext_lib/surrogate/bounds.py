@@ -1,9 +1,9 @@
 """The error bound of a trained model's predictions.
 
-A prediction's doubt needs no truth. It grows with how much the field changes, with the gap to the same prediction made
-in shorter hops, and with how unlike the training states the initial one is. The validation split gives the factor that
-turns doubt into the spread error that nine in ten predictions stay under. That split says nothing of far stranger
-states, so for those a share of the predicted change is taken to be wrong besides.
+Three doubts need no truth: how much the field changes, the gap to the same prediction made in shorter hops, and how
+unlike the training states the initial one is. The validation split turns the first two into the spread error that nine
+in ten predictions stay under. It says nothing of stranger states, so the growth with the third is a rule of thumb,
+which `benchmarks.trained_bounds` measures.
 """
 
 from collections.abc import Sequence
@@ -26,29 +26,38 @@ if TYPE_CHECKING:
     from pdetext_lib.surrogate.model import Surrogate
 
 SHORTER = 0.7  # the second route's stride, as a share of the first's
-ROUNDING = 1e-5  # keeps a doubt above zero
+MOST_GROWTH = 0.5  # in spread error for each radius of novelty: a rough model has little left to lose
 
 
 class Doubts(NamedTuple):
-    """Each as (state, time)."""
+    """Each as (state, time). The first two are spread errors, or 1 where the task has no such thing."""
 
-    relative: np.ndarray
-    added: np.ndarray  # in spread error
+    change: np.ndarray
+    gap: np.ndarray
+    novelty: np.ndarray  # in radii, and at least 1
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """Of one equation. The bound is `factor` × doubt × lead ** `power`, for leads down to the `shortest`."""
+    """Of one equation."""
 
     familiar: Familiar
     factor: float = np.nan  # until it is measured, which takes a validation sample
-    power: float = 0.0
-    shortest: float = 1.0
+    floor: float = 0.0  # a change or gap far below the model's errors tells nothing
+    power: float = 0.0  # of the lead
+    shortest: float = 1.0  # of the leads measured
     usual: float = np.nan  # the error after a whole trajectory that nine in ten validation samples stay under
     limit: float = np.inf  # the largest bound that `predict` accepts
 
-    def bounds(self, doubts: np.ndarray, leads: np.ndarray) -> np.ndarray:
-        return self.factor * doubts * np.maximum(leads, self.shortest) ** self.power
+    def familiar_bounds(self, doubts: Doubts, leads: np.ndarray) -> np.ndarray:
+        doubt = np.sqrt((doubts.change + self.floor) * (doubts.gap + self.floor))
+        return self.factor * doubt * np.maximum(leads, self.shortest) ** self.power
+
+    def bounds(self, doubts: Doubts, leads: np.ndarray) -> np.ndarray:
+        """These grow in step with the novelty, and far out a share of the whole change is taken to be wrong too."""
+        familiar = self.familiar_bounds(doubts, leads)
+        growth = np.minimum(familiar, MOST_GROWTH) * (doubts.novelty - 1)
+        return familiar + growth + doubts.change * np.maximum(1 - UNLIKE / doubts.novelty, 0)
 
 
 def error_bounds(
@@ -59,25 +68,26 @@ def error_bounds(
     if model.calibrations:
         doubts = doubts_of(model, states, fields, features, leads, equations)
         for row, equation in enumerate(equations):
-            bounds[row] = model.calibrations[equation].bounds(doubts.relative[row], leads[row]) + doubts.added[row]
+            own = Doubts(*(doubt[row] for doubt in doubts))
+            bounds[row] = model.calibrations[equation].bounds(own, leads[row])
     return np.where(leads > NO_LEAD, bounds, 0)
 
 
 def doubts_of(
     model: Surrogate, states: Tensor, fields: Tensor, features: Features, leads: np.ndarray, equations: Sequence[str]
 ) -> Doubts:
-    novelty = np.ones((len(states), 1))
+    novelty = np.ones(leads.shape)
     for equation in set(equations):
         rows = np.equal(equations, equation)
-        novelty[rows, 0] = distances(model, states[rows], equation).amax(1).clamp(min=1)
+        novelty[rows] = distances(model, states[rows], equation).amax(1, keepdim=True).clamp(min=1)
     change = gap = np.ones(leads.shape)
     if not model.config.paired:
-        change = errors_of(model, states[:, None], fields, states) + ROUNDING
+        change = errors_of(model, states[:, None], fields, states)
     if isinstance(model.task, AnyTime):
         strides = SHORTER * np.array([model.stride(equation) for equation in equations])
         second = advance(model.network, states, features, leads, strides, pieces=2)
-        gap = np.nan_to_num(errors_of(model, second, fields, states), nan=np.inf) + ROUNDING
-    return Doubts(np.sqrt(change * gap) * novelty, change * np.maximum(1 - UNLIKE / novelty, 0))
+        gap = np.nan_to_num(errors_of(model, second, fields, states), nan=np.inf)
+    return Doubts(change, gap, novelty)
 
 
 def distances(model: Surrogate, states: Tensor, equation: str) -> Tensor:

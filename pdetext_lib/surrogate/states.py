@@ -66,7 +66,8 @@ def _array(given: Any, config: ModelConfig, scope: Scope) -> np.ndarray:
     if count in (len(config.channels), (len(config.channels),)):
         channels = config.channels
     x, y = (None if points is None else np.sort(points) for points in (scope.x, scope.y))
-    values = np.atleast_3d(Labels(x, y, channels).array(given, "this model"))
+    values = Labels(x, y, channels).array(given, "this model")
+    values = values[..., None] if values.ndim == 2 else values
     is_turned = values.shape[:2] == own[::-1] != own and not isinstance(given, xr.DataArray)
     if values.shape[2:] != (len(channels),) or is_turned:
         needed = f"{(*own, len(channels))}, with the channels {channels}" if len(channels) > 1 else own

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.metrics import relative_l2
-from pdetext_lib.surrogate.bounds import ROUNDING, Calibration, doubts_of, errors_of, standardised
+from pdetext_lib.surrogate.bounds import Calibration, Doubts, doubts_of, errors_of, standardised
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.network import rows_of
 from pdetext_lib.surrogate.novelty import Familiar
@@ -25,6 +25,8 @@ REMEMBERED = 300  # training trajectories of each equation, whose states a new o
 COVERAGE = 0.9
 CALIBRATED_SAMPLES = (10, 200)  # the fewest and the most; between them, as many as a twentieth of the run's work buys
 VALUES_AT_ONCE = 2**22
+ROUNDING = 1e-6
+FLOOR = 0.02  # of the median error
 LARGE = 4  # times the usual validation error, with many samples; a larger bound is refused
 NEVER_LARGE = 0.02
 
@@ -78,7 +80,7 @@ def _familiar(model: Surrogate, data: Dataset, samples: np.ndarray) -> Familiar:
 
 
 def _measured(model: Surrogate, validation: Pairs, own: np.ndarray, equation: str) -> Calibration:
-    """Split conformal prediction, from each sample's first frame to its last and to a few between."""
+    """From each sample's first frame to its last and to a few between."""
     data, settings = validation.data, model.settings
     last = data.source.shape[1] - 1
     ends = [last] if isinstance(model.task, FixedFuture) else sorted({math.ceil(last / part) for part in (10, 3, 1)})
@@ -87,32 +89,32 @@ def _measured(model: Surrogate, validation: Pairs, own: np.ndarray, equation: st
     own = _thinned(own, np.clip(affordable, *CALIBRATED_SAMPLES))
     times = data.times[validation.samples[own]]
     leads = model.task.leads(times[:, ends] - times[:, :1], model.scopes[equation])
-    errors, doubts = np.empty((2, *leads.shape))
+    errors, doubts = np.empty(leads.shape), np.empty((len(Doubts._fields), *leads.shape))
     batches = math.ceil(leads.size * math.prod(model.shape) / VALUES_AT_ONCE)
     for rows in np.array_split(np.arange(len(own)), min(len(own), batches)):
         frames = _frames(data, validation.samples[own[rows]], [0, *ends])
         asked = rows_of(validation.features, own[rows]), leads[rows], [equation] * len(rows)
         fields = model.evolve(frames[:, 0], *asked)
         errors[rows] = errors_of(model, fields, frames[:, 1:], frames[:, 0])
-        doubts[rows] = doubts_of(model, frames[:, 0], fields, *asked).relative
-
-    calibration = replace(model.calibrations[equation], factor=1.0, shortest=float(leads.min()))
-    sound = np.isfinite(errors) & np.isfinite(doubts)  # a rollout may diverge, and a frame be wholly masked
+        doubts[:, rows] = doubts_of(model, frames[:, 0], fields, *asked)
+    sound = np.isfinite(errors) & np.isfinite(doubts).all(0)  # a rollout may diverge, and a frame be wholly masked
     if not sound.any():
         return model.calibrations[equation]
-    errors, doubts, leads = errors[sound] + ROUNDING, doubts[sound], leads[sound]
+    familiar = model.calibrations[equation].familiar
+    return _fitted(familiar, errors[sound] + ROUNDING, Doubts(*doubts[:, sound]), leads[sound], len(own))
+
+
+def _fitted(familiar: Familiar, errors: np.ndarray, doubts: Doubts, leads: np.ndarray, samples: int) -> Calibration:
+    """Split conformal prediction. The errors of one sample go together, so the samples set the level."""
+    calibration = Calibration(familiar, 1.0, float(FLOOR * np.median(errors)), shortest=float(leads.min()))
     if leads.max() > 1.5 * leads.min():
-        slope = np.polyfit(np.log(leads), np.log(errors / doubts), 1)[0]
+        slope = np.polyfit(np.log(leads), np.log(errors / calibration.familiar_bounds(doubts, leads)), 1)[0]
         calibration = replace(calibration, power=float(np.clip(slope, -0.5, 1)))
-    level = min(1, COVERAGE * (len(own) + 1) / len(own))
+    level = min(1, COVERAGE * (samples + 1) / samples)
+    factor = float(np.quantile(errors / calibration.familiar_bounds(doubts, leads), level))
     usual = float(np.quantile(errors[leads > leads.max() / 2], COVERAGE))
-    large = LARGE * (1 + 4 / len(own))  # a few samples say little of how large errors get
-    return replace(
-        calibration,
-        factor=float(np.quantile(errors / calibration.bounds(doubts, leads), level)),
-        usual=usual,
-        limit=max(large * usual, NEVER_LARGE),
-    )
+    large = LARGE * (1 + 4 / samples)  # a few samples say little of how large errors get
+    return replace(calibration, factor=factor, usual=usual, limit=max(large * usual, NEVER_LARGE))
 
 
 def _thinned(samples: np.ndarray, most: float) -> np.ndarray:
