@@ -173,8 +173,8 @@ def test_a_study_is_drawn_and_tabulated_with_its_spread():
     values = [[0.4], [0.6], [0.3], [np.nan], [0.1], [0.3], [2e-5]]
     results = invented(*zip(cells, values, strict=False))
     assert pt.latex_table(results, by="encoder").splitlines()[3:8] == [
-        r" & heat, steps 10 & heat, steps 20 \\",
-        r"encoder & fixed future, relative L2 & fixed future, relative L2 \\",
+        r" & \multicolumn{2}{c}{fixed future, relative L2} \\",
+        r"encoder & heat, steps 10 & heat, steps 20 \\",
         r"\midrule",
         r"no text & $0.500 \pm 0.14$ & diverged \\",
         r"sentence & $\mathbf{0.200} \pm 0.14$ & $\mathbf{2.00 \times 10^{-5}}$ (1) \\",

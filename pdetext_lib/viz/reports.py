@@ -41,11 +41,18 @@ def plot_study(results: pd.DataFrame, by: str | Sequence[str] | None = None, tit
     panels = dict(list(runs.groupby(["group", "measure", "metric"], sort=False)))
     if len(panels) > MOST_PANELS:
         raise PdeTextError(f"That would be {len(panels)} panels, and the limit is {MOST_PANELS}. Keep fewer rows.")
-    figure = new_figure(title, [f"{group}: {_spoken(measure)}" for group, measure, _ in panels], COLUMNS)
-    for panel, ((_, _, metric), part) in enumerate(panels.items()):
+    titles = [f"{group}: {_spoken(measure)}" for group, measure, _ in panels]
+    rows = math.ceil(len(panels) / COLUMNS)
+    figure = new_figure(title, titles, COLUMNS, horizontal_spacing=0.1, vertical_spacing=0.35 / rows)
+    first_alike: dict[tuple[str, ...], int] = {}  # panels of the same data and measure share a scale
+    for panel, ((_, measure, metric), part) in enumerate(panels.items()):
         _draw_panel(figure, panel, part)
-        figure.layout[f"yaxis{panel + 1}"].update(title=escape(metric_title(metric)), rangemode="tozero")
-    return figure
+        axis = figure.layout[f"yaxis{panel + 1}"].update(title=escape(metric_title(metric)), rangemode="tozero")
+        first = first_alike.setdefault((measure, metric, *part["data"].unique()), panel)
+        if first != panel:
+            axis.matches = f"y{first + 1}"
+    legend = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "top", "yref": "container"}
+    return figure.update_layout(height=80 + 340 * rows, legend=legend)
 
 
 def latex_table(results: pd.DataFrame, by: str | Sequence[str] | None = None) -> str:
@@ -55,23 +62,27 @@ def latex_table(results: pd.DataFrame, by: str | Sequence[str] | None = None) ->
     """
     runs, compared = _labelled(results, by)
     seeds = runs.groupby(["setting", "group", "measure", "metric"]).size()
-    columns = dict(list(runs.groupby(["group", "measure", "metric"], sort=False)))
+    measures = [""]
+    columns: list[pd.DataFrame] = []
+    for (measure, metric), part in runs.groupby(["measure", "metric"], sort=False):
+        columns += [column for _, column in part.groupby("group", sort=False)]
+        heading = _latex(f"{_spoken(measure)}, {metric_title(metric)}")
+        measures.append(rf"\multicolumn{{{part['group'].nunique()}}}{{c}}{{{heading}}}")
     rows = {setting: [_latex(setting)] for setting in runs["setting"].unique()}
     persistence = ["persistence"]
-    for part in columns.values():
+    for part in columns:
         values = dict(list(part.groupby("setting")["value"]))
         lowest = part.groupby("setting")["value"].mean(skipna=False).min()
         for setting, row in rows.items():
             row.append(_entry(values[setting], lowest, seeds.max()) if setting in values else "--")
         persistence.append(f"${_number(part['persistence'].mean())}$")
-    groups = [_latex(group) for group, _, _ in columns]
-    measures = [_latex(f"{_spoken(measure)}, {metric_title(metric)}") for _, measure, metric in columns]
+    groups = [_latex(column["group"].iloc[0]) for column in columns]
     lines = [
         f"% Mean and standard deviation over seeds: {seeds.max()}, or as many as stand in brackets.",
         rf"\begin{{tabular}}{{l{'c' * len(columns)}}}",
         r"\toprule",
-        _line(["", *groups]),
-        _line([_latex(", ".join(map(_spoken, compared))), *measures]),
+        _line(measures),
+        _line([_latex(", ".join(map(_spoken, compared))), *groups]),
         r"\midrule",
         *map(_line, rows.values()),
         r"\midrule",
