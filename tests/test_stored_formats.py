@@ -28,6 +28,7 @@ def test_a_stored_model_predicts_what_it_did(kind, version):
     recorded = json.loads((folder / "prediction.json").read_text())
     predicted = pt.load_model(folder, device="cpu").predict(recorded["text"], recorded["initial"], 1)
     np.testing.assert_allclose(predicted, recorded["field"], atol=1e-4)
+    np.testing.assert_allclose(predicted.error_bound, recorded.get("error_bound", np.nan), rtol=0.01)
 
 
 def test_the_suites_are_what_format_1_stored(tmp_path):

@@ -67,6 +67,8 @@ class Scope:
             row = reading.completed("initial", "time").to_row() | {"equation": reading.values["equation"]}
             return {name: value for name, value in row.items() if name not in COURSE}
         values = dict(reading.values)
+        if self.whole:  # no mix of terms and walls is typical
+            return values
         if self.entry.boundaries and not values.keys() & {"boundary", *SIDES}:
             walls = [kind for kind in self.entry.boundaries if kind != "periodic" or "boundary_value" not in values]
             values["boundary"] = (walls or self.entry.boundaries)[0]

@@ -47,11 +47,15 @@ class Interpreter:
         descriptions = list(map(Description, texts))
         if not extrapolate:
             self.encoder.check(descriptions)
-        values = {"equation": next(iter(scopes))}
         unread = []
         for one, text in zip(given, descriptions, strict=True):
-            reading = replace(_stating(one), values=values) if isinstance(one, Problem) else Reading(text, values)
-            unread.append(Understood(text, reading, values))
+            values = self._named_in(text)
+            if not isinstance(one, Problem):
+                unread.append(Understood(text, Reading(text, values), values))
+            elif any(scope.whole for scope in scopes.values()):
+                unread.append(self._checked(self._learned(_stating(one)), extrapolate))
+            else:
+                unread.append(Understood(text, replace(_stating(one), values=values), values))
         return unread
 
     def of_samples(self, data: Dataset, samples: Sequence[int]) -> list[Description]:
@@ -76,14 +80,13 @@ class Interpreter:
         return [self._learned(reading, any_boundary) for reading in self.reader.read_many(texts)]
 
     def reading_of(self, text: str) -> Reading:
-        """An encoder of raw text takes any text. If it goes unread, a name in it picks the scope."""
+        """An encoder of raw text takes any text."""
         if not self.reader or self.encoder.needs_values:
             return self.readings([text])[0]
         try:
             reading = self.reader.read(text)
         except PdeTextError:
-            named = [name for name in self.config.scopes if name.partition("_")[0] in text.lower()]
-            return Reading(text, {"equation": [*named, *self.config.scopes][0]}, assumed={UNREAD: ""})
+            return Reading(text, self._named_in(text), assumed={UNREAD: ""})
         return self._learned(reading)
 
     def assume(self, reading: Reading) -> Row:
@@ -104,8 +107,14 @@ class Interpreter:
         own = DEFINED.get(name)
         if isinstance(own, Family) and own.to_json() == self.config.definitions.get(name):
             return own.problem(values)
-        is_whole = name in self.config.scopes and self.config.scopes[name].whole and len(values) > 1
+        scope = self.config.scopes.get(name)
+        is_whole = scope and scope.whole and values.keys() - {"equation", "boundary"}
         return problem_in(values) if is_whole or (name in BUILT_IN and self.config.built_in) else None
+
+    def _named_in(self, text: str) -> Row:
+        """For a text that goes unread, the equation that it names, or else the first."""
+        named = [name for name in self.config.scopes if name.partition("_")[0].lower() in text.lower()]
+        return {"equation": [*named, *self.config.scopes][0]}
 
     def _readings_of(self, given: Sequence[str | Problem]) -> list[Reading]:
         """A problem needs no reader."""
