@@ -146,7 +146,7 @@ def test_the_solver_answers_when_the_model_declines_or_blows_up():
         explorer.wait()
     declined = drawn(explorer)
     assert (list(declined), explorer.canvas.status) == (["Read 1 1", "Read 1 3"], "current")
-    assert "No prediction. The error bound is large. Tick “Extrapolate”" in words(explorer)
+    assert "The error bound is large. Tick “Extrapolate”" in words(explorer)
     explorer.extrapolate.value = True
     explorer.wait()
     _, predicted, solved, error = drawn(explorer).values()

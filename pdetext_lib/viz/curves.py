@@ -118,7 +118,8 @@ def _bars(figure: Figure, rows: pd.DataFrame, column: str, name: str, fill: str,
     finite = np.isfinite(values.to_numpy(float))
     interval = None
     if column == "value" and "ci_low" in rows:
-        interval = {"array": rows["ci_high"] - values, "arrayminus": values - rows["ci_low"], "thickness": 1}
+        interval = {"array": rows["ci_high"] - values, "arrayminus": values - rows["ci_low"]}
+        interval |= {"color": "rgba(0, 0, 0, 0.25)", "thickness": 4, "width": 0}
     figure.add_bar(
         error_y=interval,
         x=[escape(name) + ("" if ok else "<br>(diverged)") for name, ok in zip(equations, finite, strict=True)],

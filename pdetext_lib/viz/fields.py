@@ -230,9 +230,13 @@ def _channel(field: xr.DataArray, index: int | None) -> xr.DataArray:
 
 
 def _panel(title: str, field: xr.DataArray, limits: tuple[float, float]) -> Panel:
-    """In a batch of solutions, each may have axes of its own."""
-    x, y = (field.coords.get(f"problem_{axis}", field[axis]).values for axis in "xy")
-    return Panel(title, field.values.astype(float), x, y, limits, note=_bound(field))
+    return Panel(title, field.values.astype(float), _axis(field, "x"), _axis(field, "y"), limits, note=_bound(field))
+
+
+def _axis(field: xr.DataArray, axis: str) -> np.ndarray:
+    """In a batch, each member may have a rectangle of its own."""
+    names = [f"{batch}_{axis}" for batch in ("problem", "text", "sample")]
+    return field[next((name for name in names if name in field.coords), axis)].values
 
 
 def _bound(field: xr.DataArray) -> str:

@@ -42,13 +42,14 @@ def plot_sweep(sweep: pd.DataFrame) -> Figure:
 
 
 def plot_speed(speed: pd.DataFrame) -> Figure:
-    """Lower and further left is better. The solver's points are labelled with their grid."""
+    """Lower and further left is better. The solver's points are labelled with their grid, if it gained anything."""
     equations = list(speed["equation"].unique())
-    figure = new_figure("Error against time for one prediction", equations, horizontal_spacing=0.06)
+    figure = new_figure("Error against time for one prediction", equations, shared_xaxes="all", shared_yaxes="all")
     for index, equation in enumerate(equations):
         own = speed[speed["equation"] == equation]
         solver, model = own[own["method"] != "model"], own[own["method"] == "model"]
-        grids = solver["method"].str.removeprefix("solver ").map(escape)
+        no_better = solver["error"] > 0.7 * solver["error"].shift()  # its label would lie on the last one
+        grids = solver["method"].str.removeprefix("solver ").map(escape).mask(no_better, "")
         styles = {
             "solver": (solver, {"mode": "lines+markers+text", "text": grids, "line_color": BASELINE}),
             "model": (model, {"mode": "markers", "marker": {"color": colour(1), "size": 12, "symbol": "star"}}),
