@@ -12,7 +12,7 @@ from cyclopts import Parameter, run
 from pdetext_lib.studies import knowledge
 from pdetext_lib.studies.knowledge.verdicts import file_of
 
-SAMPLES, STEPS = 300, 500
+SAMPLES, STEPS = 300, 300
 SEVERAL = Parameter(consume_multiple=True)
 
 
