@@ -1,5 +1,6 @@
 """Retrain the shipped reader: python -m pdetext_lib.text.reader"""
 
+import math
 from pathlib import Path
 
 import cyclopts
@@ -9,9 +10,30 @@ from pdetext_lib.text.reader.tagger import SHIPPED
 from pdetext_lib.text.reader.training import train_tagger
 
 
-def main(path: Path = SHIPPED, texts: int = 42_000, seed: int = 0) -> None:
-    """Tune the tagger on generated text, and save it."""
-    train_tagger(MINILM, texts, seed, progress=True).save(path)
+def main(
+    path: Path = SHIPPED,
+    *,
+    texts: int = 400_000,
+    passes: int = 3,
+    seconds: float = math.inf,
+    seed: int = 0,
+    device: str | None = None,
+    workers: int = 1,
+) -> None:
+    """Tune the tagger on generated text, and save it.
+
+    Parameters
+    ----------
+    texts: How many to write.
+    passes: How often each is seen, on average.
+    seconds: Write fewer texts, if need be, to finish in this time.
+    workers: The processes that write the texts. They do not change the result.
+    """
+    tagger = train_tagger(
+        MINILM, texts, seed, passes=passes, seconds=seconds, device=device, workers=workers, progress=True
+    )
+    tagger.save(path)
+    print(tagger.budget)
 
 
 if __name__ == "__main__":

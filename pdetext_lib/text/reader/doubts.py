@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-import torch
 from torch import Tensor
 
 from pdetext_lib.errors import PdeTextError
@@ -19,7 +18,8 @@ from pdetext_lib.text.reader.pieces import MAX_TOKENS, Kind, Piece
 from pdetext_lib.text.reader.priors import penalties
 from pdetext_lib.text.reader.reading import Reading
 from pdetext_lib.text.reader.roles import NONE, ROLES, STATEMENTS, VALUES
-from pdetext_lib.text.reader.tagger import Tokens, quick_precision, shipped_tagger
+from pdetext_lib.text.reader.tagger import shipped_tagger
+from pdetext_lib.text.reader.tokens import Tokens
 
 PLAUSIBLE = 0.1  # the odds against some tags, above which a rival is tried
 CONFIDENCE = 0.8  # the share of the weight that the accepted reading must hold
@@ -151,7 +151,7 @@ def _is_near(piece: Piece, spans: list[Span]) -> bool:
 def tagged(text: str, pieces: Sequence[Piece]) -> tuple[Tags, list[Change]]:
     """The likeliest tags, and the changes to them that are worth a thought."""
     tagger = shipped_tagger()
-    tokens = tagger.tokenize(pieces)
+    tokens = tagger.tokenizer(pieces)
     if len(tokens.ids) > MAX_TOKENS:
         raise PdeTextError(f"The text has {len(tokens.ids)} tokens, and the limit is {MAX_TOKENS}. Shorten it.")
     role_scores, opening_scores = _scores(tokens)
@@ -174,7 +174,5 @@ def tagged(text: str, pieces: Sequence[Piece]) -> tuple[Tags, list[Change]]:
 
 
 @lru_cache(maxsize=256)  # texts that differ only in their values have the same tokens
-@torch.inference_mode()
 def _scores(tokens: Tokens) -> tuple[Tensor, Tensor]:
-    with quick_precision():
-        return shipped_tagger()([tokens])
+    return shipped_tagger().scores(tokens)

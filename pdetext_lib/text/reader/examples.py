@@ -22,6 +22,8 @@ WORLDS = {
     "mass units": (5, ""),
     "mass units reacting": (3, "reaction source"),
     "mass units moving": (6, "flow reaction"),
+    "mass units head": (2, ""),
+    "mass units head source": (1, "source"),
     "life": (4, "reaction"),
     "life units": (3, "reaction"),
     "burgers": (8, "flow"),
@@ -33,7 +35,8 @@ WORLDS = {
 TOPICS = ("coefficient", "domain", "initial", "walls", "time")
 COVERS = {"material": "coefficient", "wall": "walls"}  # a role's topic, as the grammar names it
 VOICES = {"prose": (0.9, 0.0), "mixed": (0.45, 0.0), "notes": (0.08, 0.0), "config": (0.0, 0.9)}  # clauses, fields
-WHOLE_SHARE = 0.35  # of the texts are complete statements from the rule `whole`, which set their own tags
+FORMS = {"composed": 52, "whole": 30, "brief": 14, "described": 2.5, "unrelated": 1.5}  # all but the first are rules
+SHUFFLED = 0.4  # of the whole statements
 SMALL_WORDS = re.compile(r"\b(?:[Tt]he|an?|is|are) (?=[a-z])")
 
 
@@ -47,11 +50,25 @@ class Example:
 
 def write_example(rng: random.Random, words: list[str]) -> Example:
     writer = Writer(rng, words)
-    dice = rng.random()
-    if dice < 0.05:
-        return labelled(writer.write("@described" if dice < 0.03 else "@unrelated"))
-    text = writer.write("@whole") if dice < 0.05 + WHOLE_SHARE else _problem(writer, rng)
+    (form,) = rng.choices(list(FORMS), list(FORMS.values()))
+    if form in ("described", "unrelated"):
+        return labelled(writer.write(f"@{form}"))
+    text = _problem(writer, rng) if form == "composed" else writer.write(f"@{form}")
+    if form == "whole" and rng.random() < SHUFFLED:
+        text = _shuffled(text, rng)
     return labelled(_roughened(text, rng, words))
+
+
+def _shuffled(text: list[Stretch], rng: random.Random) -> list[Stretch]:
+    """With its sentences in another order, so that a statement is not learned by heart."""
+    sentences: list[list[Stretch]] = [[]]
+    for stretch in [*text, Stretch(" ")]:
+        for part in re.split(r"(?<=\. )", stretch.text):
+            sentences[-1].append(stretch._replace(text=part))
+            if part.endswith(". ") and not stretch.statement:
+                sentences.append([])
+    rng.shuffle(sentences)
+    return [stretch for sentence in sentences for stretch in sentence]
 
 
 def _problem(writer: Writer, rng: random.Random) -> list[Stretch]:
@@ -88,7 +105,7 @@ def _problem(writer: Writer, rng: random.Random) -> list[Stretch]:
 
 def _roughened(text: list[Stretch], rng: random.Random, words: list[str]) -> list[Stretch]:
     """With words from nowhere, and without some small ones, as people's texts are to the grammar."""
-    inserted, replaced, dropped = rng.choice([0, 0.04, 0.1]), rng.choice([0, 0.05, 0.2]), rng.choice([0, 0, 0, 0.7])
+    inserted, replaced, dropped = rng.choice([0, 0, 0.03, 0.08]), rng.choice([0, 0, 0.05, 0.2]), rng.choice([0, 0, 0, 0.7])
     rough = []
     for stretch in text:
         if not stretch.role:

@@ -10,7 +10,7 @@ from functools import cached_property
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.text.reader.lexemes import Lexeme, runs
 from pdetext_lib.text.reader.notation import Rewritten, Span, rewrite
-from pdetext_lib.text.reader.trees import calls_in, names_in, parse, symbol, units_in
+from pdetext_lib.text.reader.trees import calls_in, names_in, parse, remembered, symbol, units_in
 from pdetext_lib.text.reader.units import match_unit
 
 MAX_TOKENS = 512  # the encoder's
@@ -79,6 +79,7 @@ def cut(text: str) -> list[Piece]:
     return _linked(_joined(pieces, text))
 
 
+@remembered
 def places(tree: ast.expr) -> list[tuple[str, ast.expr]]:
     """The coordinates that u(0, y, t) or u(t=0) fixes, each with its value."""
     fixed = []
@@ -111,6 +112,8 @@ def fields_in(tree: ast.expr) -> list[str]:
 
 def _pieces(run: list[Lexeme], following: list[Lexeme], plain: Rewritten, text: str) -> list[Piece]:
     span = plain.origin(run[0].start, run[-1].end)
+    if len(run) == 1 and run[0].kind == "WORD" and run[0].text not in ("x", "y", "pi", "π"):
+        return [Piece(plain.text[run[0].start : run[0].end], span)]
     written = text[slice(*span)]
     is_stated = any(each.text in "xy" for each in run) and bool(
         STATED.search(f"{text[: span[0]][-16:]}…{text[span[1] :][:2]}")
@@ -225,6 +228,7 @@ def _is_zero(node: ast.expr) -> bool:
     return isinstance(node, ast.Constant) and node.value == 0
 
 
+@remembered
 def _kind(tree: ast.expr) -> Kind:
     names = names_in(tree) - CONSTANTS
     operations = names | calls_in(tree)
@@ -305,7 +309,7 @@ def _joined(pieces: list[Piece], text: str) -> list[Piece]:
         if plain and joined and first.kind in (Kind.NUMBER, Kind.SIZE):
             if word == "by" or (word in ("per", "on") and units_in(first.tree) == units_in(piece.tree) != []):
                 tree = ast.BinOp(first.tree, ast.MatMult(), piece.tree)
-            elif word in ("to", "..", "...") and first.kind == Kind.NUMBER and first.name in ("", "x", "y", "t"):
+            elif word in ("to", "..", "...") and first.kind == Kind.NUMBER and _starts_range(first, text):
                 tree = ast.List([first.tree, piece.tree])
             elif word in ("", "and") and (*units_in(first.tree), *units_in(piece.tree)) in DURATIONS:
                 tree = ast.BinOp(first.tree, ast.Add(), piece.tree)
@@ -315,6 +319,14 @@ def _joined(pieces: list[Piece], text: str) -> list[Piece]:
         else:
             joined.append(piece)
     return joined
+
+
+def _starts_range(first: Piece, text: str) -> bool:
+    """Not so in "from 2 at x = 0 to 3", or in "raised from 2 to 3"."""
+    before = text[max(0, first.span[0] - 20) : first.span[0]]
+    if first.name:
+        return first.name in ("x", "y", "t") and not re.search(r"\bat \W?$", before)
+    return not re.search(r"(?:raised|lowered|changed|bumped|reduced|down|linearly) from $", before)
 
 
 DURATIONS = {("hour", "minute"), ("minute", "second"), ("day", "hour")}

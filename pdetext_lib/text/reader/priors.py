@@ -129,7 +129,7 @@ def _anchors() -> list[tuple[str, float, re.Pattern]]:
 
 @cache
 def _of_word(tagger: Tagger, word: str) -> Tensor:
-    parts = {tagger.speller.mended(part) for part in re.findall(r"[a-z]+", word)}
+    parts = {tagger.tokenizer.speller.mended(part) for part in re.findall(r"[a-z]+", word)}
     stems = {part.removesuffix(ending) for part in parts for ending in ("", "s", "es", "ed", "d", "ing", "ly")}
     forms = {stem + ending for stem in stems for ending in ("", "s", "ed", "ing")} | {word}
     fits = [

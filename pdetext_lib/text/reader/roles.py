@@ -27,7 +27,7 @@ SUPPLY = Measure("supply", field=1, time=-1)
 TRANSFER = Measure("transfer", length=-1)
 
 NONE = "none"
-SHAPE_SIZES = ("centre", "x", "y", "sigma", "fwhm", "radius", "diameter", "inner", "side", "width", "tall")
+SHAPE_SIZES = ("centre", "x", "y", "sigma", "fwhm", "radius", "diameter", "inner", "axis", "side", "width", "tall")
 SHAPE_VALUES = dict.fromkeys((*SHAPE_SIZES, "region", "below", "above"), LENGTH)
 SHAPE_VALUES |= {"variance": Measure("area", length=2), "count": PLAIN, "u": SPEED, "v": SPEED}
 SHAPE_WORDS = ("zero", "gaussian", "spot", "disc", "patch", "ring", "column", "row", "negative", "either", "other")
@@ -51,12 +51,17 @@ VALUES = {
     "reaction.growth": RATE,
     "reaction.capacity": FIELD,
     "reaction.threshold": FIELD,
+    "reaction.target": FIELD,
     "reaction.formula": PLAIN,
     "symbol.constant": PLAIN,
     "time.end": TIME,
     "time.start": TIME,
+    "time.steps": PLAIN,
     "side.at": LENGTH,
     "wall.value": FIELD,
+    "wall.region": LENGTH,  # the stretch of the wall on which a value holds
+    "wall.elsewhere": FIELD,  # the value on the rest of that wall
+    "wall.end": FIELD,  # the value at one end of a wall, along which it changes linearly
     "wall.gradient": GRADIENT,
     "wall.flux": FLUX,
     "wall.film": TRANSFER,
@@ -92,8 +97,8 @@ WORDS = {
     "domain": "unit centred",
     "time": "steady",
     "side": "left right bottom top x y all rest except long short inlet outlet opposite vague",
-    "wall": "periodic insulated fixed zero neumann robin open solid no_slip unchanged in out denied",
-    "initial": " ".join(SHAPE_WORDS),
+    "wall": "periodic insulated fixed zero neumann robin open solid no_slip unchanged same in out denied",
+    "initial": " ".join((*SHAPE_WORDS, "same")),
     "source": " ".join(SHAPE_WORDS),
     "outside": " ".join(part for part in OUTSIDE if part != "quantity"),
 }

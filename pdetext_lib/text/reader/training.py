@@ -1,98 +1,105 @@
 """Tune the tagger on generated text alone."""
 
+import math
 import random
 import re
-import statistics
+import time
 from collections import Counter
-from typing import NamedTuple
 
 import torch
+from torch import Tensor
 from torch.nn import functional
 from tqdm.auto import tqdm
 
-from pdetext_lib.text.hub import load_tokenizer
-from pdetext_lib.text.reader.examples import Example, write_example
+from pdetext_lib.numerics.device import choose_device, hardware
 from pdetext_lib.text.reader.grammar import lexicon, rules
-from pdetext_lib.text.reader.pieces import MAX_TOKENS
-from pdetext_lib.text.reader.roles import ROLES, STATEMENTS
-from pdetext_lib.text.reader.tagger import Tagger, Tokens, quick_precision
+from pdetext_lib.text.reader.lessons import NEIGHBOURS, ROUND_TEXTS, UNLABELLED, Batch, Rounds, filler, stand_ins
+from pdetext_lib.text.reader.tagger import Tagger
+from pdetext_lib.text.reader.tokens import Tokenizer
 
-BATCH_TOKENS = 600
-POOL = 1500  # texts that are written at a time, and sorted by length
-REVIEWED = 300  # of those, the worst read are seen again with the next
-WARM_UP, COOL_DOWN = 0.02, 0.7  # as shares of the run
-COMMON_WORDS = 14_000  # of the encoder's vocabulary, as filler
-RARE_WORDS = 7000  # made up, since technical terms come in several tokens
-ENCODER_RATE, HEAD_RATE = 3e-4, 3e-3
+ENCODER_RATE, HEAD_RATE = 2.5e-4, 2e-3
+WARM_UP = 100  # steps
+COOL_DOWN = 0.8  # as a share of the run
+REWORDED, HIDDEN = 0.12, 0.03  # the shares of the words that give way to one like them, and to a mask
 
 
-class Lesson(NamedTuple):
-    example: Example
-    tokens: Tokens
-
-
-def train_tagger(language_model: str, texts: int, seed: int, progress: bool = False) -> Tagger:
-    """One pass over `texts` new texts."""
-    counts = Counter(re.findall(r"[a-z]+", " ".join(sorted(" ".join(rule) for rule in rules().values())).lower()))
-    bar = tqdm(desc="Training", total=texts, unit="text", disable=not progress, mininterval=30)
-    with torch.random.fork_rng(devices=[]), torch.enable_grad(), bar:
-        torch.default_generator.manual_seed(seed)
-        tagger = Tagger(language_model, [word for word, _ in counts.most_common()], lexicon())
+def train_tagger(
+    language_model: str,
+    texts: int,
+    seed: int,
+    *,
+    passes: int = 1,
+    seconds: float = math.inf,
+    device: str | None = None,
+    workers: int = 0,
+    progress: bool = False,
+) -> Tagger:
+    """Each new batch is followed by `passes` - 1 earlier ones. Where `seconds` is too short, fewer texts are written."""
+    start, place = time.monotonic(), choose_device(device)
+    rng = random.Random(seed)
+    with torch.random.fork_rng(devices=[place] if place.type == "cuda" else []), torch.enable_grad():
+        torch.manual_seed(seed)
+        tagger = Tagger(Tokenizer(language_model, _vocabulary()), lexicon())
+        table = stand_ins(tagger)
+        rounds = Rounds(language_model, tagger.tokenizer.vocabulary, filler(tagger, table, rng), texts, seed)
+        written = iter(torch.utils.data.DataLoader(rounds, None, num_workers=workers, collate_fn=list))
+        tagger, table = tagger.to(place).train(), table.to(place)
         head = [*tagger.features.parameters(), *tagger.memory.parameters(), *tagger.output.parameters()]
         groups = [{"params": tagger.layers.parameters()}, {"params": head}]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
-        rng = random.Random(seed)
-        hardest: list[Lesson] = []
-        for start in range(0, texts, POOL):
-            count = min(POOL, texts - start)
-            batches = _batches(hardest + _lessons(tagger, count, rng), rng)
-            marked: list[tuple[float, Lesson]] = []
-            for step, batch in enumerate(batches, start=1):
-                done = (start + count * step / len(batches)) / texts
+        bar = tqdm(desc="Training", total=texts, unit="text", disable=not progress, mininterval=10)
+        pool: list[Batch[Tensor]] = []
+        seen = steps = 0
+        waited, resumed = 0.0, time.monotonic()
+        for batches in written:
+            waited += time.monotonic() - resumed
+            done = max(seen / texts, (time.monotonic() - start) / seconds)
+            if done >= 1:
+                break
+            fresh = [Batch(*(torch.from_numpy(part).to(place) for part in batch)) for batch in batches]
+            pool += fresh
+            chosen = fresh + rng.choices(pool, k=(passes - 1) * len(fresh))
+            losses = []
+            for batch in rng.sample(chosen, len(chosen)):
+                steps += 1
                 for group, rate in zip(optimizer.param_groups, (ENCODER_RATE, HEAD_RATE), strict=True):
-                    group["lr"] = rate * min(done / WARM_UP, 1, (1.01 - done) / COOL_DOWN)
-                losses = _losses(tagger, batch)
+                    group["lr"] = rate * min(steps / WARM_UP, 1, (1 - done) / COOL_DOWN)
+                loss = _loss(tagger, batch, table)
                 optimizer.zero_grad()
-                losses.mean().backward()
+                loss.backward()
                 torch.nn.utils.clip_grad_norm_([*tagger.layers.parameters(), *head], 1.0)
                 optimizer.step()
-                by_text = losses.detach().split([len(lesson.example.roles) for lesson in batch])
-                marked += [(each.mean().item(), lesson) for each, lesson in zip(by_text, batch, strict=True)]
-            marked.sort(key=lambda pair: -pair[0])
-            hardest = [lesson for _, lesson in marked[:REVIEWED]]
-            bar.set_postfix(loss=statistics.fmean(loss for loss, _ in marked), refresh=False)
+                losses.append(loss.detach())
+            count = min(ROUND_TEXTS, texts - seen)
+            seen += count
+            bar.set_postfix(loss=torch.stack(losses).mean().item(), steps=steps, waited=waited, refresh=False)
             bar.update(count)
-    return tagger
+            resumed = time.monotonic()
+        bar.close()
+    tagger.budget = {"texts": seen, "passes": passes, "steps": steps, "seed": seed}
+    tagger.budget |= {"seconds": round(time.monotonic() - start), "hardware": hardware(place), "workers": workers}
+    return tagger.cpu().eval()
 
 
-def _lessons(tagger: Tagger, count: int, rng: random.Random) -> list[Lesson]:
-    vocabulary = load_tokenizer(tagger.language_model).get_vocab()
-    words = [word for word in sorted(vocabulary, key=vocabulary.get) if word.isascii() and word.isalpha()]
-    filler = [word for word in words if len(word) > 3 and word not in tagger.speller.known][:COMMON_WORDS]
-    endings = [
-        word[2:] for word in sorted(vocabulary) if word.startswith("##") and word.isascii() and word[2:].isalpha()
-    ]
-    filler += [rng.choice(filler)[:5] + rng.choice(endings) for _ in range(RARE_WORDS)]
-    examples = [write_example(rng, filler) for _ in range(count)]
-    lessons = [Lesson(example, tagger.tokenize(example.pieces)) for example in examples if example.pieces]
-    return [lesson for lesson in lessons if len(lesson.tokens.ids) <= MAX_TOKENS]
+def _vocabulary() -> list[str]:
+    """The grammar's words, commonest first."""
+    words = re.findall(r"[a-z]+", " ".join(sorted(" ".join(rule) for rule in rules().values())).lower())
+    return [word for word, _ in Counter(words).most_common()]
 
 
-def _batches(lessons: list[Lesson], rng: random.Random) -> list[list[Lesson]]:
-    batches: list[list[Lesson]] = [[]]
-    for lesson in sorted(lessons, key=lambda lesson: len(lesson.tokens.ids)):
-        if len(batches[-1]) * len(lesson.tokens.ids) >= BATCH_TOKENS:
-            batches.append([])
-        batches[-1].append(lesson)
-    return rng.sample(batches, len(batches))
-
-
-def _losses(tagger: Tagger, batch: list[Lesson]) -> torch.Tensor:
-    """For each piece of each text."""
-    with quick_precision():
-        role_scores, opening_scores = tagger([lesson.tokens for lesson in batch])
-    roles = [role for lesson in batch for role in lesson.example.roles]
-    opens = torch.tensor([float(flag) for lesson in batch for flag in lesson.example.opens])
-    grouped = torch.tensor([float(role.partition(".")[0] in STATEMENTS) for role in roles])
-    mistakes = functional.cross_entropy(role_scores, torch.tensor(list(map(ROLES.index, roles))), reduction="none")
-    return mistakes + functional.binary_cross_entropy_with_logits(opening_scores, opens, grouped, reduction="none")
+def _loss(tagger: Tagger, batch: Batch[Tensor], table: Tensor) -> Tensor:
+    """The mean over the pieces, once some words are changed."""
+    ids, features, roles, opens = (part.long() for part in batch)
+    padding = ids == tagger.tokenizer.encoder.pad_token_id
+    is_word = (features[..., 0] == 0) & (roles != UNLABELLED)
+    dice = torch.rand(ids.shape, device=ids.device)
+    ids = torch.where(is_word & (dice < REWORDED), table[ids, torch.randint_like(ids, NEIGHBOURS)], ids)
+    ids = ids.masked_fill(is_word & (dice > 1 - HIDDEN), tagger.tokenizer.encoder.mask_token_id)
+    role_scores, opening_scores = tagger(ids, features, padding)
+    mistakes = functional.cross_entropy(
+        role_scores.flatten(0, 1), roles.flatten(), ignore_index=UNLABELLED, reduction="sum"
+    )
+    mistakes += functional.binary_cross_entropy_with_logits(
+        opening_scores, opens.float(), (opens != UNLABELLED).float(), reduction="sum"
+    )
+    return mistakes / (roles != UNLABELLED).sum()

@@ -4,7 +4,7 @@ Beside arithmetic, a tree may hold `quantity(value, "unit")`, `u[0, y]` for u(0,
 """
 
 import ast
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -18,20 +18,26 @@ BINARY |= {"^": ast.Pow, "**": ast.Pow, "&": ast.BitAnd, "|": ast.BitOr}
 UNARY = {"+": ast.UAdd, "-": ast.USub, "~": ast.Invert}
 RELATIONS = {"=": ast.Eq, "<": ast.Lt, ">": ast.Gt, "≤": ast.LtE, "≥": ast.GtE, "∈": ast.In}
 NAMES = {letter: name for name, letter in LETTERS.items()}
+remembered = lru_cache(maxsize=4096)  # no tree is ever changed, and training text repeats its formulas
 
 
 def parse(run: list[Lexeme]) -> ast.expr | None:
+    return _parsed(tuple((lexeme.kind, lexeme.text, lexeme.spaced) for lexeme in run))
+
+
+@remembered
+def _parsed(run: tuple[tuple[str, str, bool], ...]) -> ast.expr | None:
     parser = _parser().parse_interactive()
     try:
-        for lexeme in run:
-            parser.feed_token(lark.Token(lexeme.kind, lexeme.text, column=int(lexeme.spaced)))
+        for kind, text, spaced in run:
+            parser.feed_token(lark.Token(kind, text, column=int(spaced)))
         return parser.feed_eof()
     except lark.LarkError, ValueError, RecursionError:
         return None
 
 
 def call(function: str, *arguments: ast.expr) -> ast.Call:
-    return ast.Call(ast.Name(function), list(arguments))
+    return ast.Call(ast.Name(function), list(arguments), [])
 
 
 def symbol(written: str) -> str:
@@ -64,16 +70,19 @@ def split_unit(node: ast.expr) -> tuple[ast.expr, str]:
     return node, ""
 
 
+@remembered
 def units_in(node: ast.expr) -> list[str]:
     return [each.value for each in ast.walk(node) if isinstance(each, ast.Constant) and isinstance(each.value, str)]
 
 
+@remembered
 def names_in(node: ast.expr) -> set[str]:
     """The symbols, without the functions."""
     functions = {id(each.func) for each in ast.walk(node) if isinstance(each, ast.Call)}
     return {each.id for each in ast.walk(node) if isinstance(each, ast.Name) and id(each) not in functions}
 
 
+@remembered
 def calls_in(node: ast.expr) -> set[str]:
     return {each.func.id for each in ast.walk(node) if isinstance(each, ast.Call) and isinstance(each.func, ast.Name)}
 

@@ -191,7 +191,7 @@ class Values:
             case ast.Call(ast.Name(name), [argument]) if name in SAME_AS:
                 return SAME_AS[name](plain(argument))
             case ast.Call(function, arguments):
-                return ast.Call(function, [plain(argument) for argument in arguments])
+                return ast.Call(function, [plain(argument) for argument in arguments], [])
             case ast.BinOp(left, operator, right):
                 return ast.BinOp(
                     plain(left), ast.Mult() if isinstance(operator, ast.MatMult) else operator, plain(right)
