@@ -9,7 +9,7 @@ import sympy
 
 from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.text.reader.mentions import Mention, outside, unclear
-from pdetext_lib.text.reader.pieces import CONSTANTS
+from pdetext_lib.text.reader.pieces import CONSTANTS, PRIME
 from pdetext_lib.text.reader.roles import OUTSIDE
 from pdetext_lib.text.reader.trees import calls_in, names_in
 from pdetext_lib.text.reader.values import Values
@@ -65,6 +65,8 @@ class Expansion:
                 return self.given[name]
             case ast.Name(name) if (along := self._along(name)) is not None:
                 return self._derivative(U, along)
+            case ast.Name(name) if name.endswith(PRIME) and name.removesuffix(PRIME) in self.values.definitions:
+                return self._scalar(self._expand(ast.Name(name.removesuffix(PRIME)))).diff(U)
             case ast.Name(name) if name in self.values.definitions:
                 self.values.account.taken.update(
                     each for each in self.values.account.mentions if each.piece.name == name
@@ -82,6 +84,10 @@ class Expansion:
                 return self._product(sympy.Integer(-1 if isinstance(sign, ast.USub) else 1), self._expand(operand))
             case ast.BinOp(ast.Name(name), ast.Mult(), right) if self._is_function(name, right):
                 return self._expand(ast.Name(name))
+            case ast.BinOp(ast.BinOp(_, ast.Mult(), ast.Name(name)) as product, ast.Mult(), right) if self._is_function(
+                name, right
+            ):
+                return self._expand(product)
             case ast.BinOp(left, operator, right):
                 return self._binary(self._expand(left), operator, self._expand(right))
             case ast.Call(ast.Name(name), [argument]) if name in ("lap", "grad", "div") or name.startswith("d_"):
@@ -92,7 +98,9 @@ class Expansion:
 
     def _is_function(self, name: str, argument: ast.expr) -> bool:
         """Whether "f(u)" is a function of the field, rather than a product."""
-        return name in "fFRgS" and getattr(argument, "id", "") == self.field and getattr(argument, "grouped", False)
+        definition = self.values.definitions.get(name.removesuffix(PRIME))
+        is_of_field = self.field in names_in(definition) if definition else name in "fFRgS"
+        return is_of_field and getattr(argument, "id", "") == self.field and getattr(argument, "grouped", False)
 
     def _is_open(self, node: ast.expr, depth: int = 0) -> bool:
         """Whether it holds the field, a vector, a derivative or a symbol without a value."""

@@ -15,6 +15,7 @@ from pdetext_lib.text.reader import laws
 from pdetext_lib.text.reader.boundaries import Boundaries
 from pdetext_lib.text.reader.extent import read_domain, read_time
 from pdetext_lib.text.reader.flows import read_flow
+from pdetext_lib.text.reader.links import link_distance, link_initial
 from pdetext_lib.text.reader.material import read_material
 from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Refusal, contradiction, missing, outside, unclear
 from pdetext_lib.text.reader.oversights import AT_REST, check_losses, check_words, gaps_in
@@ -61,6 +62,8 @@ def assemble(account: Account) -> Reading:
     values.field_unit = {"shallow_water": "meter", "navier_stokes": "1 / second"}.get(equation, "")
     stated_domain = read_domain(account, values)
     domain = stated_domain or DEFAULTS.get(equation, DEFAULTS["heat"]).domain
+    link_initial(account)
+    link_distance(account, values, domain)
     time = read_time(account, values)
     if equation == "scalar" and (laws.is_steady(account) or account.find("law.poisson")):
         if time not in (None, STEADY):
@@ -219,7 +222,7 @@ def _check_still(account: Account, values: Values) -> None:
     account.take("law.water")
     for mention in list(account.mentions):
         is_velocity = (
-            re.fullmatch(r"h?[uv](?:_0)?|vel\w*", mention.piece.name)
+            re.fullmatch(r"h?[uv](?:_0)?|\w*(?:vel|discharge|momentum)\w*", mention.piece.name)
             or mention.role in ("initial.u", "initial.v")
             or mention.topic == "flow"
         )

@@ -22,6 +22,7 @@ from pdetext_lib.text.reader.roles import GRADIENT, LENGTH, SPEED, Measure
 from pdetext_lib.text.reader.sides import KINDS, NORMALS, OPPOSITE, Sides
 from pdetext_lib.text.reader.trees import names_in
 from pdetext_lib.text.reader.values import Values
+from pdetext_lib.text.reader.wall_profiles import VARYING, profile
 
 HEAT_FLUX = Measure("heat flux", si="watt / meter ** 2")
 FILM = Measure("film coefficient", si="watt / meter ** 2 / kelvin")
@@ -64,13 +65,18 @@ class Boundaries:
                 contradiction(
                     f"the {side} and {OPPOSITE[side]} walls, since periodic walls come in pairs", first, second
                 )
-            self.account.cite(side, said[side])
-            self.account.cite(
-                f"{side}_value", [each for each in said[side] if each.piece.kind != Kind.WORD] or said[side]
-            )
-        self.account.cite("boundary", [each for each in said["left"] if each.piece.kind == Kind.WORD] or said["left"])
-        self.account.spans["boundary_value"] = self.account.spans["left_value"]
+            self._cite(side, said[side])
+        self._cite("boundary", said["left"])
         return walls
+
+    def _cite(self, name: str, mentions: list[Mention]) -> None:
+        words = [each for each in mentions if each.piece.kind == Kind.WORD]
+        films = [each for each in mentions if each.part == "film"]
+        levels = [each for each in mentions if each not in words + films]
+        self.account.cite(name, words if name == "boundary" and words else mentions)
+        self.account.cite(f"{name}_transfer", films or levels)
+        for column in ("value", "profile"):
+            self.account.cite(f"{name}_{column}", levels or mentions)
 
     def _share_surroundings(self, said: dict[str, list[Mention]]) -> None:
         """A film coefficient or an ambient value that is given once holds for every wall that exchanges."""
@@ -88,6 +94,10 @@ class Boundaries:
         words = [mention for mention in mentions if mention not in written and mention.part in KINDS]
         if self.is_water:
             return self._water_wall(mentions)
+        if any(each.part in VARYING for each in mentions):
+            return Dirichlet(profile(self.values, self.domain, side, mentions))
+        if any(each.part == "value" for each in words):  # "open to a drain, so u = 0"
+            words = [each for each in words if each.part != "open" or "outflow" in each.piece.text]
         if written:
             wall = agreed(f"the {side} wall", [(self._written(side, each, words), each) for each in written])
             for mention in words:
@@ -232,7 +242,7 @@ class Boundaries:
                 known |= dict.fromkeys(("h", "h_m", "k_m", "k_c", "beta"), self._transfer(word) * (carrier or 1))
             elif word.part == "ambient":
                 known |= dict.fromkeys(
-                    [name for name in names_in(tree) if re.search("_(?:inf|a|amb|ext|f)$", name)],
+                    [name for name in names_in(tree) if re.search("_(?:inf|a|amb|ext|f)$|^ambient$", name)],
                     self.values.number(word),
                 )
         self.values.known |= {name: value for name, value in known.items() if value is not None}

@@ -161,7 +161,10 @@ def tagged(text: str, pieces: Sequence[Piece]) -> tuple[Tags, list[Change]]:
     odds = (scores - scores[:, :1]).exp()
     changes = []
     for place, rank in (odds[:, 1:] > PLAUSIBLE * INCOHERENT).nonzero().tolist():
-        changes.append(Change(odds[place, rank + 1].item(), place, ROLES[choices[place, rank + 1]]))
+        change = Change(odds[place, rank + 1].item(), place, ROLES[choices[place, rank + 1]])
+        drops_value = change.role == NONE and likeliest.roles[place] in VALUES and not pieces[place].text.isalpha()
+        if change.odds > PLAUSIBLE or not drops_value:
+            changes.append(change)
     harmless = (role_scores[:, 0] - penalty[:, 0] - scores[:, 0]).exp().tolist()
     for role, run in itertools.groupby(range(len(pieces)), likeliest.roles.__getitem__):
         places = list(run)

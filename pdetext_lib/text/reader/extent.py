@@ -8,9 +8,9 @@ from typing import Literal
 from pdetext_lib.problems.problem import STEADY
 from pdetext_lib.problems.rectangles import Rectangle
 from pdetext_lib.text.reader.mentions import Account, Mention, agreed, contradiction, missing, outside, unclear
-from pdetext_lib.text.reader.pieces import Kind
+from pdetext_lib.text.reader.pieces import COORDINATES, Kind
 from pdetext_lib.text.reader.roles import LENGTH, OUTSIDE, TIME
-from pdetext_lib.text.reader.trees import call, split_unit
+from pdetext_lib.text.reader.trees import call, names_in, split_unit
 from pdetext_lib.text.reader.values import Values
 
 RANGES = (Kind.REGION, Kind.RANGE_X, Kind.RANGE_Y, Kind.RANGE_T)
@@ -105,6 +105,26 @@ def limits(mention: Mention, values: Values) -> dict[str, float]:
     outside(mention, OUTSIDE["shape"])
 
 
+def condition(mention: Mention, values: Values) -> str:
+    """An inequality in x and y, in a formula's notation."""
+    tree = mention.piece.tree
+    sides = [tree.left, *tree.comparators] if isinstance(tree, ast.Compare) else []
+    placed = [side for side in sides if names_in(side) & COORDINATES or values.places(side)]
+    if len(placed) == 1 and re.fullmatch(r"x_y|[xy]|abs\([xy]\)", ast.unparse(placed[0])):
+        bounds = limits(mention, values)
+        return " & ".join(f"({name[0]} {'<' if name[1] == '1' else '>'} {value!r})" for name, value in bounds.items())
+    return ast.unparse(values.plain(mention, tree))
+
+
+def _stepped_time(account: Account, values: Values, steps: Mention) -> float:
+    for piece in account.pieces:
+        step = Mention("time.end", piece)
+        is_step = piece.name == "dt" or re.search(r"steps? (?:size )?(?:of |is |= ?)?$", account.before(step, 20))
+        if is_step and piece.kind == Kind.NUMBER:
+            return values.number(steps) * values.number(step)
+    missing(account.quoted(steps), "the length of a step")
+
+
 def read_time(account: Account, values: Values) -> float | Literal["steady"] | None:
     claims: list[tuple[float | Literal["steady"], Mention]] = [(STEADY, each) for each in account.take("time.steady")]
     for mention in account.take("time.start", "time.end"):
@@ -120,5 +140,7 @@ def read_time(account: Account, values: Values) -> float | Literal["steady"] | N
         if end is not None:
             claims.append((end, mention))
     claims = [claim for claim in claims if claim[0] != 0] or claims  # "at t = 0" is the start, if there is an end
+    for mention in account.take("time.steps"):
+        claims = claims or [(_stepped_time(account, values, mention), mention)]
     account.cite("time", [mention for _, mention in claims[:1]])
     return agreed("the time", claims)

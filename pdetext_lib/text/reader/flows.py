@@ -1,5 +1,6 @@
 """A uniform velocity, from its components or from a speed and a direction in words."""
 
+import ast
 import math
 import re
 from collections import defaultdict
@@ -8,6 +9,7 @@ from dataclasses import replace
 from pdetext_lib.text.reader.laws import Coefficients
 from pdetext_lib.text.reader.mentions import Account, Mention, agreed, missing, outside, unclear
 from pdetext_lib.text.reader.pieces import Kind
+from pdetext_lib.text.reader.reactions import polynomial_of
 from pdetext_lib.text.reader.roles import OUTSIDE
 from pdetext_lib.text.reader.values import Values
 
@@ -23,6 +25,10 @@ INWARD = {"left": (1, 0), "right": (-1, 0), "bottom": (0, 1), "top": (0, -1)}
 def read_flow(account: Account, values: Values, found: Coefficients) -> None:
     """A uniform velocity or, in Burgers' equation, the coefficients of its own term."""
     mentions = account.take("flow", "without.flow", "without.flow_x", "without.flow_y")
+    fluxes = [each for each in mentions if each.part in ("x", "y", "velocity") and _is_flux(account, each)]
+    for mention in fluxes:
+        _read_flux(values, found, mention)
+    mentions = [mention for mention in mentions if mention not in fluxes]
     is_burgers = account.find("law.burgers") or found.mentions("advection_x")
     groups: dict[str, list[Mention]] = defaultdict(list)
     name = "advection" if is_burgers else "velocity"
@@ -35,6 +41,21 @@ def read_flow(account: Account, values: Values, found: Coefficients) -> None:
         groups[name].append(mention)
     for name, group in groups.items():
         _read_vector(account, values, found, group, name)
+
+
+def _is_flux(account: Account, mention: Mention) -> bool:
+    return "u" in mention.piece.names and bool(account.words("flux", beside=mention))
+
+
+def _read_flux(values: Values, found: Coefficients, mention: Mention) -> None:
+    """The F of u_t + ∇·F = ..., or one of its components."""
+    tree = mention.piece.tree
+    parts = dict(zip("xy", tree.elts, strict=False)) if isinstance(tree, ast.Tuple) else {mention.part: tree}
+    for axis, part in parts.items():
+        linear, quadratic, *others = polynomial_of(replace(mention, piece=mention.piece.holding(part)), values).values()
+        if any(others) or axis == "velocity":
+            unclear(mention, "Write the equation out")
+        found.claim(mention, **{f"advection_{axis}": 2 * quadratic}, **({f"velocity_{axis}": linear} if linear else {}))
 
 
 def _read_vector(account: Account, values: Values, found: Coefficients, mentions: list[Mention], name: str) -> None:

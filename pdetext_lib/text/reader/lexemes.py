@@ -214,8 +214,10 @@ def _identified(lexemes: list[Lexeme], index: int, text: str) -> list[Lexeme]:
 def _is_product(letters: str, text: str) -> bool:
     if re.fullmatch(r"xy|pi[xy]|[A-Za-z][uvTcC]_[xyt]+|kx|ky", letters):
         return not re.search(rf"\b{letters} ?= ?[-\d.]", text) or "_" in letters
-    defined = len(letters) == 2 and re.search(rf"\b{letters[0]} ?=", text) and not re.search(rf"\b{letters} ?=", text)
-    return bool(defined) and letters[1] in "uvTcCnN" and letters not in ("nu", "mu") and letters.lower() not in ENGLISH
+    if len(letters) > 3 or letters.lower() in (*ENGLISH, *LETTERS) or re.search(rf"\b{letters} ?=", text):
+        return False
+    known = {letter for letter in letters if re.search(rf"\b{letter}(?: ?=|_t\b)|d_t\({letter}\)", text)}
+    return len(letters) > 1 and letters[0] in known and known.issuperset(letters.rstrip("uvTcCnNxy"))
 
 
 def _pair_brackets(lexemes: list[Lexeme]) -> None:

@@ -66,7 +66,10 @@ UNCOUNTED = re.compile(  # a whole number before one of these counts nothing
     r" (?:at|on|in|for|to|less|plus|minus|above|below|\w+side|\w+where|throughout|along|across|wide|high|long|tall"
     r"|deep|degrees?|initially|per|when)\b"
 )
-STILL = re.compile(r"(?:h?[uv](?:_0)?|vel\w*)=0(?:\.0)?")  # water at rest
+NUMERICAL = ("h", "k", "tau", "theta")  # in a text that names its scheme
+SCHEME = re.compile(r"scheme|mesh|finite.(?:diff|elem|vol)|crank|discreti[sz]", re.I)
+SUPERSEDED = re.compile(r"(?:\(was|previously|(?:up|down|raised|lowered|changed|bumped|reduced) from) $")
+STILL = re.compile(r"(?:h?[uv](?:_0)?|\w*(?:vel|discharge|momentum)\w*)=0(?:\.0)?")  # water at rest
 WATER_LAW = re.compile(r"(?<![A-Za-z])(?:h ?(?:\\mathbf ?\{?)?[uv]|g ?h)(?![A-Za-z])(?! ?=)")
 TIMELY = re.compile(  # a time without a unit stands near one of these
     r"\bt(?:\b|_|\d|[a-z]{1,5} ?[=:]|max|end|stop|final)|time|after|until|till|later|duration|horizon|final|output"
@@ -189,7 +192,7 @@ def named_sides(piece: Piece) -> set[str]:
 
 def account_of(text: str, pieces: Sequence[Piece], roles: Sequence[str], opens: Sequence[bool]) -> Account:
     account = Account(text, pieces, [])
-    roles = [_checked(account, piece, role) for piece, role in zip(pieces, roles, strict=True)]
+    roles = [_checked(account, piece, role, roles) for piece, role in zip(pieces, roles, strict=True)]
     roles = _one_topic_a_sentence(text, pieces, roles)
     statements: dict[str, int] = {}
     for index, (piece, role) in enumerate(zip(pieces, roles, strict=True)):
@@ -231,7 +234,7 @@ def _one_topic_a_sentence(text: str, pieces: Sequence[Piece], roles: Sequence[st
     return settled
 
 
-def _checked(account: Account, piece: Piece, role: str) -> str:
+def _checked(account: Account, piece: Piece, role: str, roles: Sequence[str]) -> str:
     """The role, once the piece's own form has had its say."""
     if piece.kind == Kind.WORD:
         return NONE if role in VALUES and piece.text.lower() not in WORD_VALUES else role
@@ -251,7 +254,8 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
     is_bare = not units_in(piece.tree)
     if piece.used:
         return role if role in VALUES and not role.startswith("outside") else SYMBOL
-    cue = CONTEXTS.get(role.partition(".")[0])
+    is_sketch = not any(each.startswith("domain") for each in roles)  # and so gives the tagger little to go by
+    cue = is_sketch and CONTEXTS.get(role.partition(".")[0])
     if cue and piece.name and piece.kind == Kind.NUMBER and not cue.search(account.text):
         unclear(mention, "Say what this symbol is")
     if (
@@ -264,7 +268,7 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
         return "domain.period"
     if role in ("time.end", "initial.value", "wall.value") and RELATIVE.match(account.text, piece.span[1]):
         unclear(mention, "Give the value itself, not a difference or a multiple")
-    if role == "time.end" and is_bare and not TIMELY.search(before + piece.text + after):
+    if role == "time.end" and is_sketch and is_bare and not TIMELY.search(f"{before}{piece.name} {piece.text}{after}"):
         unclear(mention, "Say what this value is")
     if role not in (NONE, *VALUES) and not (re.fullmatch(r"[A-Za-z]+|0|0\.0|[234]", value) or role.endswith("other")):
         unclear(mention, "Say what this value is")
@@ -272,6 +276,8 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
         role == NONE
         and piece.kind not in (Kind.REFERENCE, Kind.RANGE_T)
         and not STILL.fullmatch(f"{piece.name}={value}")
+        and not (piece.name in ("x", "y") and "wall.end" in roles)
+        and not (piece.name in NUMERICAL and SCHEME.search(account.text))
     ):
         is_count = is_bare and re.fullmatch(r"[\d ×xXby^²()\[\],]+[a-z]?|[A-Za-z]+", value)
         counts = (
@@ -287,7 +293,8 @@ def _checked(account: Account, piece: Piece, role: str) -> str:
         if (
             not (is_count and counts and not re.search(r"\b(?:at|to|is) $", before))
             and not is_remark
-            and not HARMLESS.search(clause)
+            and not HARMLESS.search(f"{clause} {piece.name}")
+            and not SUPERSEDED.search(before)
         ):
             unclear(mention, "Say what this value is, or leave it out")
     return role

@@ -117,6 +117,7 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             ),
             (r"\\[()\[\]]|[$`]+|(?<!\S)\*\*(?=[A-Za-z])|(?<=[a-z:])\*\*(?=:| [=A-Za-z])", " "),
             (r"\^\{?°\}? ?", "°"),
+            (r"\b([fFGUVW])(?:'|′|\^\{? ?prime ?\}?)(?= ?\()", r"\1_prime"),
             (r"(?<=[A-Za-z])--(?=[A-Z])", "-"),
             (r"(?<!\S)--(?=[A-Za-z])", "; "),
             (r"(?<=[\d)]) / (?=(?!sqrt|pi|exp|sin|cos|log|ln)[^\W\d]\w* -?\.?\d)", "; "),  # a slash that lists
@@ -208,7 +209,8 @@ def _spelled_numbers(text: str) -> list[tuple[int, int, str]]:
             continue
         digits = repr(number.value).removesuffix(".0")
         share = re.match(r" (?:of )?(?=\.?\d)", text[number.end :]) if abs(number.value) < 1 else None
-        if share and (share[0] != " " or written.lower() == "half"):  # "half of 0.008"
+        is_part = re.search(r"(?:left|right|top|bottom|upper|lower|other|ern) $", text[: number.start][-8:], re.I)
+        if share and not is_part and (share[0] != " " or written.lower() == "half"):  # "half of 0.008"
             changes.append((number.start, number.end + share.end(), f"{digits}*"))
         else:
             changes.append((number.start, number.end, digits))

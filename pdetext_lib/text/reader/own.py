@@ -13,6 +13,7 @@ from pdetext_lib.text.reader.assembly import read_hints
 from pdetext_lib.text.reader.boundaries import Boundaries
 from pdetext_lib.text.reader.doubts import interpreted
 from pdetext_lib.text.reader.extent import read_domain, read_time
+from pdetext_lib.text.reader.links import link_distance, link_initial
 from pdetext_lib.text.reader.material import Material
 from pdetext_lib.text.reader.mentions import Account, Mention, Missing, agreed, unclear
 from pdetext_lib.text.reader.notation import Span, blank_value
@@ -146,6 +147,8 @@ class OwnText:
         material = Material(None, None, None, None)
         stated_domain = read_domain(account, values)
         domain = stated_domain or self.family.domain
+        link_initial(account)
+        link_distance(account, values, domain)
         time = read_time(account, values)
         gaps = {}
         try:

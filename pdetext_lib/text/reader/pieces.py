@@ -17,8 +17,10 @@ MAX_TOKENS = 512  # the encoder's
 MAX_LEXEMES = 1500  # in one formula
 COORDINATES = {"x", "y", "x_y"}
 CONSTANTS = {"pi", "e"}
+PRIME = "_prime"  # what the notation makes of the dash in W'(u)
 REFERENCE = re.compile(r"\w+_\w+|[LHWRUV]")  # symbols that may stand alone for their value
 STATED = re.compile(r"(?:(?:state|term|vorticity) is|\bat|value) …\.(?: |$)")  # around a formula as bare as "x"
+RADIAL = re.compile(r"\br \*\* 2|(?:exp|sin|cos|tanh|cosh|sech|max|min)\(.*\br\b|e \*\* .*\br\b")  # r as a distance
 RATE = re.compile(r"[^\W_]+_(?:t|tt|xx|yy|zz|xy|xxx+)|[uTcCw](?:t|xx|yy)|lap")
 SLOPE = re.compile(r"d_[xyn]|grad|(?:[uvwTcC]|theta|phi|psi)_[xyn]")
 
@@ -213,8 +215,8 @@ def _name(left: ast.expr) -> str:
         case ast.Subscript(ast.Name(name)):
             starts = any(axis == "t" and _is_zero(value) for axis, value in places(left))
             return f"{name}_0" if starts else name
-        case ast.BinOp(ast.Name(first), ast.Mult(), ast.Name(second)):
-            return f"{first}_{second}"
+        case ast.BinOp(ast.Name(first), ast.Mult(), ast.Name(second) as argument):
+            return first if getattr(argument, "grouped", False) else f"{first}_{second}"
         case ast.BinOp(ast.Name(name), ast.Pow(), ast.Constant(2)):
             return f"{name}_squared"
         case ast.Tuple():
@@ -278,6 +280,10 @@ def _shape(tree: ast.expr) -> Kind | None:
             return Kind.PAIR if isinstance(tree, ast.Tuple) else Kind.INTERVAL
         case ast.BinOp(left, ast.Pow(), ast.Constant(power)) if _shape(left):
             return Kind.BOX if power == 2 else Kind.SOLID
+        case ast.BinOp(ast.Tuple() as pair, ast.Mult() | ast.Div(), factor) | ast.BinOp(
+            factor, ast.Mult(), ast.Tuple() as pair
+        ) if not _shape(factor):
+            return _shape(pair)
         case ast.BinOp(left, ast.MatMult() | ast.Mult() as operator, right):
             if _shape(left) in (Kind.BOX, Kind.SIZE):
                 return Kind.SOLID
@@ -340,8 +346,14 @@ def _linked(pieces: list[Piece]) -> list[Piece]:
     is_flow = not fields or fields[0] in ("omega", "w", "zeta", "h")
     used -= {*fields, "psi", *(("u", "v", "omega") if is_flow else ())}
     used -= {piece.name for piece in pieces if piece.name == "h" and piece.kind == Kind.FORMULA}  # a depth
+    used |= {name.removesuffix(PRIME) for name in used}
+    placed = {piece.name for piece in pieces if piece.kind == Kind.FORMULA and piece.name in used}
+    placed |= {"X", "Y"} - defined.keys()
     linked = []
     for piece in pieces:
+        is_radial = "r" in piece.names and "r" not in defined and RADIAL.search(ast.unparse(piece.tree))
+        if piece.kind == Kind.SYMBOLIC and (piece.names & placed or is_radial):
+            piece = replace(piece, kind=Kind.FORMULA)
         if piece.name in [f"{field}_{axis}" for field in fields for axis in "xy"] and not is_flow:
             linked.append(
                 replace(

@@ -11,6 +11,9 @@ from pdetext_lib.text.reader.trees import names_in
 from pdetext_lib.text.reader.values import Values
 
 
+SECOND_ORDER = r"second.order (?:reaction|decay|loss|consumption|rate|kinetics|recombination|process)|bimolecular"
+
+
 def read_reaction(account: Account, values: Values, found: Coefficients) -> None:
     def stated(part: str, measure: Measure | None = None) -> float | None:
         return agreed(
@@ -21,8 +24,8 @@ def read_reaction(account: Account, values: Values, found: Coefficients) -> None
     mentions = account.take("reaction")
     named = account.take("law.logistic", "law.allen_cahn", "law.bistable", "law.reaction")
     for mention in account.find("reaction.formula"):
-        terms = _polynomial(mention, values)
-        if SINK.search(account.before(mention, 60)) and all(value >= 0 for value in terms.values()):
+        terms = polynomial_of(mention, values)
+        if SINK.search(account.before(mention, 60)) and _highest(terms) > 0:
             terms = {name: -value for name, value in terms.items()}
         found.claim(mention, **terms)
     rates = [mention for mention in mentions if mention.part != "formula"]
@@ -57,19 +60,27 @@ def read_reaction(account: Account, values: Values, found: Coefficients) -> None
             account.assumed["carrying capacity"] = "1"
     else:
         polynomial = [rate, 0.0, 0.0]
-    polynomial[0] -= decay or 0.0
+    order = 1 if account.words(SECOND_ORDER) and not found.claims.keys() & REACTION else 0
+    polynomial[order] -= decay or 0.0
+    if target := stated("target"):
+        found.claim(first, source=target * (decay or missing(first, "the rate at which it relaxes")))
     found.claim(first, **dict(zip(REACTION, polynomial, strict=True)))
+
+
+def _highest(terms: dict[str, float]) -> float:
+    """The coefficient of the highest power."""
+    return next((terms[name] for name in reversed(REACTION) if terms[name]), 0.0)
 
 
 def _rate(mention: Mention, values: Values) -> float:
     """Of "0.4" or of "0.4 u"."""
     if mention.piece.kind != Kind.SYMBOLIC or mention.piece.names <= values.definitions.keys() - {"u", "c"}:
         return values.number(mention)
-    linear, *others = _polynomial(mention, values).values()
+    linear, *others = polynomial_of(mention, values).values()
     return linear if isinstance(linear, float) and not any(others) else unclear(mention, "Give one rate")
 
 
-def _polynomial(mention: Mention, values: Values) -> dict[str, float]:
+def polynomial_of(mention: Mention, values: Values) -> dict[str, float]:
     from pdetext_lib.text.reader.algebra import Expansion, U  # SymPy is slow to import
 
     unknown = sorted(names_in(mention.piece.tree) - values.definitions.keys() - {"pi", "e", "x", "y", "t"})

@@ -2,7 +2,8 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -45,7 +46,8 @@ class Reader:
 
     def read(self, text: str) -> Reading:
         try:
-            return _with_blanks(self._read(_checked(text)))
+            reading = self._read(_checked(text))
+            return _with_blanks(reading, self._read) if BLANK in text else reading
         except RecursionError:
             raise PdeTextError("A formula in the text is too long or too deeply nested. Simplify it.") from None
 
@@ -135,10 +137,16 @@ def train_reader(
     """A reader for your own equations and sentences, `describe(values, detail)`, and for rewordings of them.
 
     `rows` are real sets of values; without them, values are drawn from the schema. No network is trained, so
-    `language_model` makes no difference.
+    a `language_model` is passed over with a warning.
     """
     if not schema:
         raise PdeTextError("A reader needs at least one equation in its schema.")
+    if language_model is not None:
+        warnings.warn(
+            f"train_reader does not use language_model={language_model!r}: every reader shares the shipped tagger. "
+            "Give other names for a coefficient as the equation's aliases.",
+            stacklevel=2,
+        )
     return Reader(
         schema, {name: OwnWords.learned(name, family, describe, rows or [], seed) for name, family in schema.items()}
     )
@@ -149,22 +157,25 @@ def _words_of(family: Family) -> OwnWords:
     return OwnWords.learned(family.name, family, lambda row, detail: describe(family.problem(row), detail), [])
 
 
-def _with_blanks(reading: Reading) -> Reading:
+def _with_blanks(reading: Reading, read: Callable[[str], Reading]) -> Reading:
     """Each blank was read as a number of its own. Find where that number went."""
     blanks, values = [], dict(reading.values)
-    for index in range(reading.text.count(BLANK)):
-        names = [
-            name
-            for name, value in reading.values.items()
-            if isinstance(value, float) and abs(value) == blank_value(index)
-        ]
+    count = reading.text.count(BLANK)
+    for index in range(count):
+        names = [name for name, value in values.items() if str(value).lstrip("-") == repr(blank_value(index))]
         if not names:
             raise PdeTextError(
-                f"Could not tell which coefficient blank {index + 1} stands for. Write its name before it."
+                f"Could not tell which coefficient blank {index + 1} stands for. Write its name before it, and no unit."
             )
-        blanks.append(tuple((name, int(math.copysign(1, values.pop(name)))) for name in names))
-    if not blanks:
-        return reading
+        blanks.append(tuple((name, int(math.copysign(1, float(values.pop(name))))) for name in names))
+    text = reading.text
+    for index in range(count):
+        text = text.replace(BLANK, repr(blank_value(count + index)), 1)
+    other = read(text)
+    changed = [name for name, value in values.items() if other.values.get(name) != value]
+    changed += [name for name in ("domain", "initial", "time") if getattr(other, name) != getattr(reading, name)]
+    if changed:
+        raise PdeTextError(f"Not understood: a blank also changes {changed[0]}. Let it stand for one coefficient.")
     gap = f"Missing: the text has a blank, {BLANK}. Give its value, or let a model's `fill` find it."
     return replace(reading, values=values, blanks=tuple(blanks), gaps=reading.gaps | {"blanks": gap})
 

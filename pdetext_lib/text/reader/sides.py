@@ -26,7 +26,7 @@ OPPOSITE = {"left": "right", "right": "left", "bottom": "top", "top": "bottom"}
 PAIRS = {"x": {"left", "right"}, "y": {"bottom", "top"}}
 COUNTED_REST = r"\b(?:(?:other|remaining) (?:two|three|[23])|(?:two|three|both|[23]) (?:others?|remaining))\b"
 KINDS: dict[str, type[Wall]] = {"periodic": Periodic, "solid": Neumann, "insulated": Neumann, "open": Neumann}
-KINDS |= dict.fromkeys(("value", "fixed", "zero", "no_slip", "unchanged"), Dirichlet)
+KINDS |= dict.fromkeys(("value", "elsewhere", "end", "fixed", "zero", "no_slip", "unchanged"), Dirichlet)
 KINDS |= dict.fromkeys(("gradient", "flux", "neumann"), Neumann) | dict.fromkeys(("film", "ambient", "robin"), Robin)
 
 
@@ -45,11 +45,16 @@ class Sides:
         said: dict[str, list[Mention]] = {side: [] for side in SIDES}
         waiting: list[tuple[set[str], list[Mention]]] = []
         latest: set[str] = set()
+        previous: list[Mention] = []
         for statement in self._repaired(statements):
             conditions = [mention for mention in statement if mention.topic == "wall"]
             parts = {mention.part for mention in statement}
             sides = self._sides(statement, latest)
-            latest = sides or latest
+            if "same" in parts:
+                conditions = self._likewise(statement, [said[side] for side in sides], previous)
+                sides = {side for side in sides if not said[side]}
+                statement = [mention for mention in statement if mention.topic == "side"] + conditions
+            latest, previous = sides or latest, conditions
             if {"all", "except"} <= parts:
                 sides = set()
             elif "all" in parts and "rest" not in parts and not sides:
@@ -96,6 +101,16 @@ class Sides:
                 free = []
         return said
 
+    def _likewise(self, statement: list[Mention], named: list[list[Mention]], previous: list[Mention]) -> list[Mention]:
+        """The conditions of a wall that is "the same" as one that it names, or else as the last."""
+        own = [mention for mention in statement if mention.topic == "wall" and mention.part != "same"]
+        if any(mention.piece.kind != Kind.WORD for mention in own):
+            return own
+        same = next(mention for mention in statement if mention.part == "same")
+        if not any(named) and re.match(r" as (?!before|above)", self.account.text[same.piece.span[1] :]):
+            unclear(self.account.quoted(same), "State this wall's condition itself")
+        return own + (next(filter(None, named), previous) or missing(same, "what it is the same as"))
+
     def _check_count(self, statement: list[Mention], *counts: int) -> None:
         """ "The other two" must be two."""
         for mention in statement:
@@ -123,6 +138,7 @@ class Sides:
             conditions = [mention for mention in statement if mention.topic == "wall"]
             sides = [mention for mention in statement if mention.topic == "side"]
             levels = [mention for mention in conditions if mention.part in ("value", "gradient", "flux")]
+            is_stepped = any(mention.part == "region" for mention in conditions)
             if not conditions and {mention.part for mention in sides} <= {"inlet", "outlet", "all", "vague"}:
                 continue
             if self.is_water:  # all of whose walls are vertical
@@ -135,7 +151,7 @@ class Sides:
                 whole[-1] += sides
             elif not conditions:
                 pending += sides
-            elif len(levels) == len(sides) > 1 and len({level.part for level in levels}) == 1:
+            elif len(levels) == len(sides) > 1 and len({level.part for level in levels}) == 1 and not is_stepped:
                 words = [mention for mention in conditions if mention not in levels]
                 whole += [[side, level, *words] for side, level in zip(sides, levels, strict=True)]
             else:

@@ -11,7 +11,7 @@ import numpy as np
 
 from pdetext_lib.problems.formulas import Formula, Quantity, written
 from pdetext_lib.problems.rectangles import Rectangle
-from pdetext_lib.text.reader.extent import limits
+from pdetext_lib.text.reader.extent import condition
 from pdetext_lib.text.reader.material import Material, has_unit
 from pdetext_lib.text.reader.mentions import Account, Mention, agreed, missing, unclear
 from pdetext_lib.text.reader.pieces import Kind
@@ -24,7 +24,7 @@ type Shape = dict[str, list[Mention]]  # by the part of the role
 
 POWER_DENSITY = Measure("heat generation", si="watt / meter ** 3")
 LEVELS = ("value", "height")
-SIZES = ("sigma", "variance", "fwhm", "radius", "diameter", "inner", "side", "width", "tall")
+SIZES = ("sigma", "variance", "fwhm", "radius", "diameter", "inner", "axis", "side", "width", "tall")
 PLACES = ("centre", "x", "y", "middle", "origin", "left", "right", "bottom", "top", "region", "below", "above")
 SINK = re.compile(  # the words before a rate that is lost
     r"\b(?:consum\w+|eats?|uptake|takes? up|deplet\w+|remov\w+|withdraw\w+|(?<!heat )sink|cool(?:ed|ing|s)|decays?"
@@ -34,9 +34,10 @@ SINK = re.compile(  # the words before a rate that is lost
 )
 DIP = (  # a shape with one of these in its sentence must fall below its surroundings somewhere
     r"\b(?:(?:less|minus) an?|drawdown|dip|depression|deficit|trough|hollow|dent|negative|anticyclon\w+"
-    r"|(?<!counter.)(?<!anti.)clockwise|opposite (?:sign|sense|spin|rotation|strength)"
-    r"|counter.rotating|cold spot|colder)\b"
+    r"|(?<!counter.)(?<!anti.)clockwise|cold spot|colder)\b"
 )
+OPPOSED = r"\b(?:opposite (?:sign|sense|spin|rotation|strength)|and opposite|counter.rotating|dipole)\b"
+ALIKE = r"\b(?:equal|identical|same|opposite|twin|its negative|both|each)\b"
 CORNERS = ("left", "right", "bottom", "top")
 SHARES = {"half": 1 / 2, "quarter": 1 / 4, "third": 1 / 3}
 FWHM = 2 * math.sqrt(2 * math.log(2))  # in standard deviations
@@ -82,12 +83,19 @@ class States:
                 missing(self.account.quoted(mentions[0]), "the initial value everywhere else")
             self.account.assumed["background"] = "0"
         drawn = self.values.evaluated(mentions[0], state)
-        dips = [words for mention in mentions if (words := self.account.words(DIP, beside=mention))]
-        if dips and isinstance(drawn, Formula) and not isinstance(ground, Formula):
-            x, y = self.domain.axes((64, 64), offset=0.4142)
-            if np.min(drawn(x[:, None], y)) >= (ground or 0) - 1e-12:
-                unclear(self.account.quoted(dips[0]), "Give each shape's height with its sign")
+        self._check_signs(mentions, drawn, ground or 0.0)
         return drawn
+
+    def _check_signs(self, mentions: list[Mention], drawn: Quantity, ground: Quantity) -> None:
+        """The words beside the shapes must agree with which way they point."""
+        if not isinstance(drawn, Formula) or isinstance(ground, Formula):
+            return
+        x, y = self.domain.axes((64, 64), offset=0.4142)
+        excess = drawn(x[:, None], y) - ground
+        for pattern, extreme in ((f"{DIP}|{OPPOSED}", -np.min(excess)), (OPPOSED, np.max(excess))):
+            for mention in mentions if extreme < 1e-12 else []:
+                if words := self.account.words(pattern, beside=mention):
+                    unclear(self.account.quoted(words), "Give each shape's height with its sign")
 
     def _shows_ground(self, shapes: list[Shape], state: str) -> bool:
         x, y = self.domain.axes((37, 41), offset=0.4142)
@@ -99,7 +107,7 @@ class States:
         """The shapes, and the mentions of what lies around them. What only one statement gives is shared."""
         shapes: list[Shape] = []
         grounds: list[Mention] = []
-        for statement in statements:
+        for statement in (part for joined in statements for part in _divided(joined)):
             shape: Shape = defaultdict(list)
             for mention in statement:
                 (grounds if mention.part in ("background", "zero") else shape[mention.part]).append(mention)
@@ -119,6 +127,10 @@ class States:
             for other in shapes:
                 if not shape.keys() & {*SIZES, "region", "below", "above", *SHARES} and shape.keys() & PLACES:
                     shape |= {part: other[part] for part in other.keys() & {*SIZES, "gaussian", "disc", "patch"}}
+        for earlier, shape in pairwise(shapes):  # "and an equal and opposite one at (1, 2)"
+            first = next(iter(shape.values()))[0]
+            if not shape.keys() & LEVELS and shape.keys() & PLACES and self.account.words(ALIKE, beside=first):
+                shape |= {part: earlier[part][-1:] for part in earlier.keys() & LEVELS}
         return shapes, grounds
 
     def _drawn(self, shapes: list[Shape], ground: str) -> str:
@@ -153,11 +165,11 @@ class States:
                     state = f"where({self._inside_domain(self._condition(single, first), first)}, {inside}, {state})"
         return state
 
-    def _inside_domain(self, condition: str, first: Mention) -> str:
-        covered = self.values.evaluated(first, f"where({condition}, 1, 0)")
+    def _inside_domain(self, inside: str, first: Mention) -> str:
+        covered = self.values.evaluated(first, f"where({inside}, 1, 0)")
         if not isinstance(covered, Formula) or not covered.on_cells(*self.domain.axes((64, 64))).any():
             unclear(first, f"Its region lies outside the rectangle {self.domain.bounds}")
-        return condition
+        return inside
 
     def _ramp(self, shape: Shape) -> str:
         """ "Linearly from 2 at the left to 1 at the right"."""
@@ -222,19 +234,23 @@ class States:
             level = self.values.quantity(mention)
             if mention.topic == "source" and not self.values.units_of(mention.piece.tree):
                 scale = 1 / (self.material.heat_capacity or 1)
-        negative = any(each.statement == mention.statement for each in self.account.find(f"{mention.topic}.negative"))
-        negative |= "negative" in (shape or {})
+        signs = self.account.find(f"{mention.topic}.negative")
+        negative = "negative" in shape if shape else any(each.statement == mention.statement for each in signs)
         if mention.topic == "source":
             negative |= bool(SINK.search(self.account.before(mention, 60)))
         if (
             negative
-            and (mention.topic == "source" or mention.part == "height")
+            and (mention.topic == "source" or mention.part == "height" or self._flips(mention))
             and not (isinstance(level, float) and level < 0)
         ):
             scale = -scale
         if scale == 1 or isinstance(level, float):
             return level * scale if isinstance(level, float) else level
         return self.values.evaluated(mention, f"{scale!r} * ({level})")
+
+    def _flips(self, mention: Mention) -> bool:
+        """Whether "negative" turns a peak value round, as it does not for a cold spot at 5 degrees."""
+        return self.equation == "navier_stokes" or bool(self.account.words(ALIKE, beside=mention))
 
     def _sizes(self, shape: Shape, part: str) -> list[float]:
         return [size for mention in shape.get(part, []) for size in self.values.numbers(mention)]
@@ -310,7 +326,13 @@ class States:
         if "disc" in shape and sides:
             radii, sides = [side / 2 for side in sides], []
         walled = [axis for axis, parts in AXES.items() if shape.keys() & parts]
-        if radii:
+        if semi_axes := self._sizes(shape, "axis"):
+            order = re.findall(r"\b(?:[xy]|horizont|vertical)", self.account.text[_start(shape["axis"][0]) :][:40])
+            if len(semi_axes) != 2 or radii or sides or order[:1] not in (["x"], ["horizont"]):
+                unclear(first, "Give the ellipse as an inequality in x and y")
+            x, y = (self._offset(shape, first, axis) for axis in "xy")
+            conditions.append(f"hypot({x} / {semi_axes[0]!r}, {y} / {semi_axes[1]!r}) < 1")
+        elif radii:
             radii = sorted({*radii, *self._sizes(shape, "inner")})
             if len(radii) != (2 if shape.keys() & {"ring", "inner"} else 1):
                 unclear(first, "Give a disc one radius, and a ring two")
@@ -333,7 +355,7 @@ class States:
                 conditions.append(f"abs({self._offset(shape, first, axis, side / 2)}) < {side / 2!r}")
         elif not conditions:
             conditions = self._share(shape, first, walled)
-        return " & ".join(f"({condition})" for condition in conditions)
+        return " & ".join(f"({each})" for each in conditions)
 
     def _share(self, shape: Shape, first: Mention, axes: list[str]) -> list[str]:
         """ "The left half", "the top third" or "the upper right quarter"."""
@@ -371,16 +393,9 @@ class States:
             return " & ".join(f"({ends[2 * i]!r} < {axis} < {ends[2 * i + 1]!r})" for i, axis in enumerate(axes))
         if not isinstance(tree, ast.Compare | ast.BinOp) or kind in (Kind.NUMBER, Kind.FORMULA):
             unclear(self.account.quoted(mention), "Give the region as inequalities in x and y")
-        if isinstance(tree, ast.Compare) and any(
-            getattr(side, "id", "") in ("x", "y", "x_y") for side in (tree.left, *tree.comparators)
-        ):
-            others = [side for side in (tree.left, *tree.comparators) if not isinstance(side, ast.Name)]
-            if not any(names_in(side) & {"x", "y"} for side in others) and len(names_in(tree) & {"x", "y"}) < 2:
-                bounds = limits(mention, self.values)
-                return " & ".join(
-                    f"({name[0]} {'<' if name[1] == '1' else '>'} {value!r})" for name, value in bounds.items()
-                )
         if "r" in names_in(tree) and "r" not in self.values.definitions and isinstance(tree, ast.Compare):
+            if not shape.keys() & {"centre", "x", "middle"} and not self.domain.x0 < 0 < self.domain.x1:
+                unclear(mention, "Say from which point r is the distance")
             centre = shape if shape.keys() & {"centre", "x", "middle"} else {"origin": [mention]}
             distance = f"hypot({self._offset(centre, first, 'x')}, {self._offset(centre, first, 'y')})"
             sides = [
@@ -388,7 +403,7 @@ class States:
                 for side in (tree.left, *tree.comparators)
             ]
             return (" < " if isinstance(tree.ops[0], ast.Lt | ast.LtE) else " > ").join(sides)
-        return ast.unparse(self.values.plain(mention, tree))
+        return condition(mention, self.values)
 
     def _from_velocity(self, mentions: list[Mention]) -> Quantity | None:
         """The vorticity of a velocity or a stream function; the curl of a body force."""
@@ -432,6 +447,18 @@ class States:
 
 def _start(mention: Mention) -> int:
     return mention.piece.span[0]
+
+
+def _divided(statement: list[Mention]) -> list[list[Mention]]:
+    """Take apart "2 at (0, 0), 3 at (1, 1)", where the tagger has run the shapes together."""
+    same = {"height": "value", "origin": "centre", "middle": "centre"}
+    parts = [same.get(mention.part, mention.part) for mention in statement]
+    for index, part in enumerate(parts):
+        before, after = set(parts[:index]), set(parts[index:])
+        both_whole = all("value" in each and each.intersection(PLACES) for each in (before, after))
+        if both_whole and part in before and part != parts[index - 1]:
+            return [statement[:index], *_divided(statement[index:])]
+    return [statement]
 
 
 def _is_whole(shape: Shape) -> bool:

@@ -38,6 +38,7 @@ class Values:
         self.definitions = {piece.name: piece.tree for piece in account.pieces if names[piece.name] == 1}
         self.known: dict[str, float] = {}
         self.field_unit = ""
+        self.centre = 0.0, 0.0  # from which a formula's r is measured
         self.stretch: Callable[[str], float] = lambda unit: 1.0  # lets a caller test an equation's dimensions
         self.nodes = 0
 
@@ -105,7 +106,7 @@ class Values:
         """Whether it depends on x or y."""
         names = names_in(tree)
         names = names.union(*(names_in(self.definitions[name]) for name in names if name in self.definitions))
-        return bool(names & {"x", "y"}) or ("r" in names and "r" not in self.definitions)
+        return bool(names & {"x", "y"} or (names & {"r", "X", "Y"}).difference(self.definitions))
 
     def bare(self, mention: Mention, measure: Measure) -> float:
         """What a number without a unit is worth, in a text whose other values may have units."""
@@ -174,7 +175,13 @@ class Values:
                     else ast.Constant(value)
                 )
             case ast.Name("r"):
-                return call("hypot", plain(ast.Name("x")), plain(ast.Name("y")))
+                offsets = [
+                    ast.BinOp(ast.Name(axis), ast.Sub(), ast.Constant(place)) if place else ast.Name(axis)
+                    for axis, place in zip("xy", self.centre, strict=True)
+                ]
+                return _scaled(call("hypot", *offsets), 1 / length)
+            case ast.Name("X" | "Y" as name):  # as NumPy and MATLAB name a grid
+                return plain(ast.Name(name.lower()))
             case ast.Name(name) if name in ("u", "T", "c", "C") and mention.topic in ("material", "flow"):
                 outside(mention, OUTSIDE["space"])
             case ast.Name(name):
@@ -268,6 +275,10 @@ def _parts(tree: ast.expr) -> list[ast.expr]:
             return [each for part in parts for each in _parts(part)]
         case ast.BinOp(left, ast.Pow(), _) if len(_parts(left)) > 1:
             return 2 * _parts(left)
+        case ast.BinOp(ast.Tuple(parts), ast.Mult() | ast.Div() as operator, factor) if len(_parts(factor)) == 1:
+            return [ast.BinOp(part, operator, factor) for part in parts]
+        case ast.BinOp(factor, ast.Mult() as operator, ast.Tuple(parts)) if len(_parts(factor)) == 1:
+            return [ast.BinOp(factor, operator, part) for part in parts]
         case ast.BinOp(left, operator, right) if isinstance(operator, ast.MatMult) or len(_parts(left)) > 1:
             return _parts(left) + _parts(right)
         case ast.BinOp() if names_in(tree) == {"i", "j"}:
