@@ -11,7 +11,7 @@ from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.text.reader.mentions import Mention, outside, unclear
 from pdetext_lib.text.reader.pieces import CONSTANTS, PRIME
 from pdetext_lib.text.reader.roles import OUTSIDE
-from pdetext_lib.text.reader.trees import calls_in, names_in
+from pdetext_lib.text.reader.trees import call, calls_in, names_in, split_unit
 from pdetext_lib.text.reader.values import Values
 
 MAX_POWER = 4
@@ -68,9 +68,7 @@ class Expansion:
             case ast.Name(name) if name.endswith(PRIME) and name.removesuffix(PRIME) in self.values.definitions:
                 return self._scalar(self._expand(ast.Name(name.removesuffix(PRIME)))).diff(U)
             case ast.Name(name) if name in self.values.definitions:
-                self.values.account.taken.update(
-                    each for each in self.values.account.mentions if each.piece.name == name
-                )
+                self.values.use(name)
                 return self._expand(self.values.definitions[name])
             case ast.Name(name):
                 if re.fullmatch(r"\w+_(?:t|xx|yy)", name):
@@ -80,14 +78,10 @@ class Expansion:
                 return self._expand(value)
             case ast.Tuple([first, second]) | ast.List([first, second]):
                 return self._scalar(self._expand(first)), self._scalar(self._expand(second))
+            case ast.Call(ast.Name("quantity"), [ast.Tuple(parts) | ast.List(parts), unit]):
+                return self._expand(ast.Tuple([call("quantity", part, unit) for part in parts]))
             case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
                 return self._product(sympy.Integer(-1 if isinstance(sign, ast.USub) else 1), self._expand(operand))
-            case ast.BinOp(ast.Name(name), ast.Mult(), right) if self._is_function(name, right):
-                return self._expand(ast.Name(name))
-            case ast.BinOp(ast.BinOp(_, ast.Mult(), ast.Name(name)) as product, ast.Mult(), right) if self._is_function(
-                name, right
-            ):
-                return self._expand(product)
             case ast.BinOp(left, operator, right):
                 return self._binary(self._expand(left), operator, self._expand(right))
             case ast.Call(ast.Name(name), [argument]) if name in ("lap", "grad", "div") or name.startswith("d_"):
@@ -96,15 +90,9 @@ class Expansion:
             self.values.plain(self.mention, node)  # names the symbol that has no value
         outside(self.mention, "has a term that is not a polynomial in the field, of the third degree at most")
 
-    def _is_function(self, name: str, argument: ast.expr) -> bool:
-        """Whether "f(u)" is a function of the field, rather than a product."""
-        definition = self.values.definitions.get(name.removesuffix(PRIME))
-        is_of_field = self.field in names_in(definition) if definition else name in "fFRgS"
-        return is_of_field and getattr(argument, "id", "") == self.field and getattr(argument, "grouped", False)
-
     def _is_open(self, node: ast.expr, depth: int = 0) -> bool:
         """Whether it holds the field, a vector, a derivative or a symbol without a value."""
-        if isinstance(node, ast.Tuple | ast.List) or any(
+        if isinstance(split_unit(node)[0], ast.Tuple | ast.List) or any(
             name.startswith(("d_", "lap", "grad", "div")) for name in calls_in(node)
         ):
             return True
@@ -171,6 +159,8 @@ class Expansion:
             first, second = of if isinstance(of, tuple) else (self._scalar((of, 0)), of)
             return self._derivative(first, "x") + self._derivative(second, "y")
         of = self._scalar(of)
+        if name == "grad" and "p" in self.given and self.field in ("u", "v"):  # a flow's own transport
+            return sympy.Integer(0), sympy.Integer(0)
         if name == "grad":
             return self._derivative(of, "x"), self._derivative(of, "y")
         if name == "lap":

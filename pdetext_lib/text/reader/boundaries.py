@@ -111,6 +111,8 @@ class Boundaries:
             missing(self.account.quoted(mentions[0]), "the flux through that wall")
         if not self.account.find("wall.film", "wall.ambient"):  # "in contact with a bath at 3" holds the wall there
             words = [each for each in words if "contact" not in each.piece.text] or words
+        if {each.part for each in words} >= {"flux", "film", "ambient"}:
+            return self._heated(side, mentions)
         kinds = {KINDS[mention.part] for mention in words}
         if {each.part for each in words} == {"neumann", "value"} or (
             Robin in kinds
@@ -142,6 +144,15 @@ class Boundaries:
             )
         return Dirichlet(level or 0.0) if kind is Dirichlet else Neumann(level or 0.0)
 
+    def _heated(self, side: str, mentions: list[Mention]) -> Wall:
+        """A flux into a wall that also exchanges acts as warmer surroundings."""
+        fluxes = [each for each in mentions if each.part == "flux"]
+        wall = self._wall(side, [each for each in mentions if each not in fluxes], alike=False)
+        gradient = self._level(fluxes[0], Neumann, mentions)
+        if len(fluxes) > 1 or not isinstance(wall, Robin) or not self.account.words("also|both|while", fluxes[0]):
+            contradiction(f"the {side} wall", fluxes[0], next(each for each in mentions if each.part == "film"))
+        return Robin(wall.transfer, self.values.evaluated(fluxes[0], f"{wall.value} + ({gradient}) / {wall.transfer}"))
+
     def _water_wall(self, mentions: list[Mention]) -> Wall:
         claims: list[tuple[Wall, Mention]] = []
         for mention in mentions:
@@ -160,7 +171,7 @@ class Boundaries:
                 or re.search(r"h.*n.*= *0$", text)
             ):
                 claims.append((Neumann(0.0), mention))
-            elif not (is_zero and len(mentions) > 1) and text != "zero" and part != "out":
+            elif not (is_zero and len(mentions) > 1) and text != "zero" and part not in ("out", "denied"):
                 outside(
                     self.account.quoted(mention),
                     "is not a wall of shallow water, which is reflecting, open or periodic",
@@ -203,6 +214,10 @@ class Boundaries:
         return self.values.evaluated(mention, f"{factor!r} * ({value})")
 
     def _transfer(self, mention: Mention) -> float:
+        if re.search(r"Biot\D*$|Bi$", self.account.before(mention, 20) + mention.piece.name):
+            if (self.domain.width, self.domain.height) != (1, 1) and not self.account.find("wall.law"):
+                missing(self.account.quoted(mention), "the length on which it is based")
+            return self.values.number(mention)
         if has_unit(mention, self.values, FILM.si):
             return self.values.number(mention, FILM) / (
                 self.material.conductivity or missing(mention, "the conductivity")
@@ -239,7 +254,7 @@ class Boundaries:
                     if "D" in names_in(tree)
                     else 1
                 )
-                known |= dict.fromkeys(("h", "h_m", "k_m", "k_c", "beta"), self._transfer(word) * (carrier or 1))
+                known |= dict.fromkeys(("h", "h_m", "k_m", "k_c", "beta", "Bi"), self._transfer(word) * (carrier or 1))
             elif word.part == "ambient":
                 known |= dict.fromkeys(
                     [name for name in names_in(tree) if re.search("_(?:inf|a|amb|ext|f)$|^ambient$", name)],

@@ -25,6 +25,15 @@ def read_domain(account: Account, values: Values) -> Rectangle | None:
     for mention in [each for each in mentions if each not in periods] or periods:
         for name, value in _claims(mention, values).items():
             claims[name].append((value, mention))
+    if corners := account.find("domain.corner"):
+        points = [values.numbers(each) for each in corners]
+        if any(len(point) != 2 for point in points) or len(points) not in (2, 4):
+            outside(account.quoted(corners[-1]), OUTSIDE["shape"])
+        for axis, places in zip("xy", zip(*points, strict=True), strict=True):
+            if len(set(places)) != 2:
+                outside(account.quoted(corners[-1]), OUTSIDE["shape"])
+            claims[f"{axis}0"].append((min(places), corners[0]))
+            claims[f"{axis}1"].append((max(places), corners[0]))
     if not claims:
         return None
     stated = {name: agreed(f"the domain's {name}", each) for name, each in claims.items()}
@@ -32,12 +41,17 @@ def read_domain(account: Account, values: Values) -> Rectangle | None:
     for axis, size in SIZES.items():
         low, high, length = stated.get(f"{axis}0"), stated.get(f"{axis}1"), stated.get(size)
         if high is None and length is not None:
-            low = (-length / 2 if account.find("domain.centred") else 0.0) if low is None else low
+            middle = stated.get(f"middle {axis}", 0.0 if account.find("domain.centred") else None)
+            if low is None:
+                low = 0.0 if middle is None else middle - length / 2
             high = low + length
         if high is not None:
             spans[axis] = low or 0.0, high
             if length is not None and abs(high - (low or 0.0) - length) > 1e-6 * abs(length):
                 contradiction(f"the domain's {size}", claims[size][0][1], claims[f"{axis}1"][0][1])
+    for axis in SIZES.keys() - spans.keys():  # "between the walls y = 0 and y = 1"
+        walls = {values.number(each) for each in account.find("side.at") if each.piece.name == axis}
+        spans |= {axis: (min(walls), max(walls))} if len(walls) == 2 else {}
     if len(spans) == 1 and re.search(r"\bsquare\b", account.text, re.I):
         spans = dict.fromkeys(SIZES, *spans.values())
     if len(spans) < 2:
@@ -51,14 +65,18 @@ def read_domain(account: Account, values: Values) -> Rectangle | None:
 
 def _claims(mention: Mention, values: Values) -> dict[str, float]:
     part, kind = mention.part, mention.piece.kind
-    if part in ("unit", "centred"):
+    if part in ("unit", "centred", "corner"):
         return dict.fromkeys(SIZES.values(), 1.0) if part == "unit" else {}
     if kind in RANGES:
         return limits(mention, values)
     numbers = values.numbers(mention, LENGTH)
+    if part == "centre":
+        return {"middle x": numbers[0], "middle y": numbers[-1]}
     if len(numbers) == 4:
         return dict(zip(("x0", "x1", "y0", "y1"), numbers, strict=True))
-    if part in ("size", "both") and len(numbers) == 1 and not SQUARE.search(values.account.text):
+    text = values.account.text
+    is_one_way = re.match(r"\W{0,2} (?:long|wide|high|tall)", text[mention.piece.span[1] :]) and "square" not in text
+    if part in ("size", "both") and len(numbers) == 1 and (is_one_way or not SQUARE.search(text)):
         missing(values.account.quoted(mention), "the rectangle's extent along both x and y")
     if kind == Kind.SIZE or (part == "size" and numbers[0] > 0):
         return {"width": numbers[0], "height": numbers[-1]}

@@ -19,6 +19,12 @@ HEADINGS = {  # the first of each axis to match counts, and "from" or "-erly" tu
     (0, -1): r"down(?!stream)|south|bottom|below|lower|settl|sink|fall|(?:negative|decreasing|minus|[-−–]) ?\$?y",
     (0, 1): r"\bup|north|top|above|rise|\by\b",
 }
+AXIS = re.compile(r"(?:\b|_|\b[acv])[xy]\b|horizont|vertical|streamwise|zonal|meridional|sideways", re.I)
+CARRIER = re.compile(  # in a text with both, which of the two a vector is
+    r"(?P<velocity>uniform (?:flow|advection|velocity)|\blinear advection|wind|current|stream|background|mean flow)"
+    r"|(?P<advection>Burgers|nonlinear|self.advect|steepen|advection coefficient)",
+    re.I,
+)
 INWARD = {"left": (1, 0), "right": (-1, 0), "bottom": (0, 1), "top": (0, -1)}
 
 
@@ -32,14 +38,15 @@ def read_flow(account: Account, values: Values, found: Coefficients) -> None:
     is_burgers = account.find("law.burgers") or found.mentions("advection_x")
     groups: dict[str, list[Mention]] = defaultdict(list)
     name = "advection" if is_burgers else "velocity"
-    for mention in mentions:
-        lead = re.split(r"\. |;", account.before(mention, 70))[-1]
-        if is_burgers and (mention.part == "extra" or "uniform flow" in lead):
+    vectors = sum(mention.part in ("velocity", "x") for mention in mentions) + bool(found.mentions("advection_x"))
+    for mention in mentions if is_burgers else []:
+        cues = list(CARRIER.finditer(re.split(r"\. |;", account.before(mention, 80))[-1]))
+        if mention.part == "extra":
             name = "velocity"
-        elif is_burgers and (re.search("advection|Burgers", lead) or not account.find("flow.extra")):
-            name = "advection"
+        elif cues and (vectors > 1 or cues[-1][0] == "uniform flow"):
+            name = cues[-1].lastgroup or name
         groups[name].append(mention)
-    for name, group in groups.items():
+    for name, group in (groups or {name: mentions}).items():
         _read_vector(account, values, found, group, name)
 
 
@@ -88,7 +95,9 @@ def _read_vector(account: Account, values: Values, found: Coefficients, mentions
             )
         elif mention.part in ("x", "y"):
             value, sign = values.number(mention), signs["xy".index(mention.part)]
-            if not sign and any(signs) and len(speeds) == 1:
+            start, end = mention.piece.span
+            is_aimed = AXIS.search(account.text[max(0, start - 45) : end + 30]) or mention.piece.name
+            if not sign and len(speeds) == 1 and (any(signs) or not is_aimed):
                 unclear(quoted, "Give the velocity as a pair")
             value = -abs(value) if sign < 0 else value
             found.claim(quoted, **{f"{name}_{mention.part}": value})

@@ -144,6 +144,7 @@ def _written(mention: Mention, values: Values, equation: str, diffusivity: float
     zero = sympy.Integer(0)
     given = {name: sympy.Symbol(name) for name in ("u", "v") if is_flow and [name] != fields[:1]}
     given |= dict.fromkeys(("p", "J", "p_x", "p_y"), zero) if is_flow else {}
+    given |= {name: zero for name in "fF" if is_flow and isinstance(values.definitions.get(name), ast.Tuple)}
     expansion = Expansion(mention, values, next(iter(fields), "u"), given)
     terms = expansion.terms(tree)
     if not isinstance(tree, ast.Compare):  # only the right-hand side

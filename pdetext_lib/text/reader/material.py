@@ -51,6 +51,8 @@ def read_material(account: Account, values: Values, steady: bool) -> Material:
     if capacity is not None and not is_volumetric:
         named_product = account.find("material.capacity")[0].piece.name.startswith("rho")
         capacity = capacity * density if density else capacity if named_product else None
+    if capacity is not None and density is None:  # only their product is given, and only it can matter
+        values.known |= {"rho": capacity, "c": 1.0, "c_p": 1.0}
     for mention in account.find("material.reynolds"):
         if not reynolds or not (mention.piece.used or account.find("law.navier_stokes", "law.burgers", "law.written")):
             outside(account.quoted(mention), OUTSIDE["quantity"])
@@ -67,8 +69,9 @@ def read_material(account: Account, values: Values, steady: bool) -> Material:
             missing(account.quoted(source), "both the density and the specific heat")
         diffusivity = conductivity
         account.assumed["heat capacity"] = "1 per unit volume"
-    elif diffusivity is None and (data := account.find("material.density", "material.capacity")):
-        missing(account.quoted(data[0]), "the conductivity or the viscosity")
+    elif diffusivity is None and not account.find("law.written"):
+        for mention in account.find("material.density", "material.capacity"):
+            missing(account.quoted(mention), "the conductivity or the viscosity")
     if diffusivity and conductivity:
         capacity = conductivity / diffusivity
     elif diffusivity and capacity:

@@ -14,6 +14,7 @@ from pdetext_lib.text.reader.notation import Span
 from pdetext_lib.text.reader.pieces import Kind, Piece
 from pdetext_lib.text.reader.roles import NONE, OUTSIDE, STATEMENTS, VALUES
 from pdetext_lib.text.reader.trees import units_in
+from pdetext_lib.text.reader.units import TEMPERATURES, is_amount
 
 SYMBOL = "symbol.constant"
 WRITTEN = {Kind.LAW: "law.written", Kind.IDENTITY: "law.identity", Kind.EDGE: "wall.law", Kind.SLOPE: "wall.law"}
@@ -29,7 +30,7 @@ HARMLESS = re.compile(
     r"\b(?:d[txy]|steps?|timestep|spacing|mesh|grid|resolution|cfl|courant|[ar]?tol\w*|error|accura\w+|every|intervals?"
     r"|thick\w*|(?:out of|into) the (?:page|plane)|version|v\d|section|exercise|problem|example|question|fig\w*|table"
     r"|chapter|eq|homework|learning|took|cells?|points?|nodes|elements|not|than|instead|frames?|limits?|colou?r\w*"
-    r"|contours?|periodic\w*|python|dealias\w*|guess|modes|marks?|units? of|dpi)\b|_every",
+    r"|contours?|python|dealias\w*|guess|modes|marks?|units? of|dpi)\b|_every",
     re.I,
 )
 NUMBERED = re.compile(  # a whole number that labels or counts
@@ -41,7 +42,7 @@ CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a 
     "initial": re.compile(
         r"init|start|begin|first|outset|origin|before|from|\bic\b|\bt ?= ?0"
         r"|[_a-z,] ?0\)? ?=|gauss|else|otherwise|inside|depth"
-        r"|[<>≤≥]|\\le|within|outside|rest|quar|half|radius",
+        r"|[<>≤≥]|\\le|dam|gate|deep|water|within|outside|rest|quar|half|radius",
         re.I,
     ),
     "wall": re.compile(
@@ -258,13 +259,8 @@ def _checked(account: Account, piece: Piece, role: str, roles: Sequence[str]) ->
     cue = is_sketch and CONTEXTS.get(role.partition(".")[0])
     if cue and piece.name and piece.kind == Kind.NUMBER and not cue.search(account.text):
         unclear(mention, "Say what this symbol is")
-    if (
-        role not in VALUES
-        and piece.kind == Kind.NUMBER
-        and re.match(r"\$?[ -]periodic", after)
-        and not value.isalpha()
-        and re.search("pi|π", value)
-    ):
+    is_period = re.match(r"\$?-periodic", after) or (re.search("pi|π", value) and "periodic" in before + after)
+    if role not in VALUES and piece.kind == Kind.NUMBER and is_period and not value.isalpha():
         return "domain.period"
     if role in ("time.end", "initial.value", "wall.value") and RELATIVE.match(account.text, piece.span[1]):
         unclear(mention, "Give the value itself, not a difference or a multiple")
@@ -277,6 +273,7 @@ def _checked(account: Account, piece: Piece, role: str, roles: Sequence[str]) ->
         and piece.kind not in (Kind.REFERENCE, Kind.RANGE_T)
         and not STILL.fullmatch(f"{piece.name}={value}")
         and not (piece.name in ("x", "y") and "wall.end" in roles)
+        and not _is_ambience(account, piece)
         and not (piece.name in NUMERICAL and SCHEME.search(account.text))
     ):
         is_count = is_bare and re.fullmatch(r"[\d ×xXby^²()\[\],]+[a-z]?|[A-Za-z]+", value)
@@ -294,10 +291,20 @@ def _checked(account: Account, piece: Piece, role: str, roles: Sequence[str]) ->
             not (is_count and counts and not re.search(r"\b(?:at|to|is) $", before))
             and not is_remark
             and not HARMLESS.search(f"{clause} {piece.name}")
+            and not (value.lower() in ("one", "half") and re.match(r" (?:end|side|edge|corner|wall|face|max)", after))
             and not SUPERSEDED.search(before)
         ):
             unclear(mention, "Say what this value is, or leave it out")
     return role
+
+
+def _is_ambience(account: Account, piece: Piece) -> bool:
+    """Whether it is the only temperature in a text about something else, as in "annealed at 950 °C"."""
+    units = [unit for each in account.pieces for unit in units_in(each.tree)]
+    temperatures = [unit for unit in units if unit in TEMPERATURES]
+    others = [unit for unit in units if unit not in TEMPERATURES and (is_amount(unit) or unit == "percent")]
+    is_thermal = any("kelvin *" in unit or "* kelvin" in unit for unit in units)
+    return len(temperatures) == 1 and temperatures == units_in(piece.tree) and bool(others) and not is_thermal
 
 
 def _only_defines(piece: Piece, role: str, pieces: Sequence[Piece], roles: Sequence[str]) -> bool:
@@ -316,6 +323,6 @@ def _only_defines(piece: Piece, role: str, pieces: Sequence[Piece], roles: Seque
     topic = role.partition(".")[0]
     if topic == "material":
         return role == "material.diffusivity" and WRITTEN[Kind.LAW] in users
-    if topic in ("domain", "time"):
+    if topic in ("domain", "time") and piece.kind != Kind.PAIR:
         return any(user.startswith(topic) for user in users)
     return topic not in ("initial", "side") or any(not user.startswith("wall") for user in users)

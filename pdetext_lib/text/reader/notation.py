@@ -26,6 +26,8 @@ CHARACTERS = str.maketrans(
 RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 GROUP = r"\((?:[^()]|\([^()]{0,80}\)){1,80}\)"
 FIELD = r"(?:phi|psi|theta|omega|rho|[^\W\d_])"
+BAR, BOLD = r"(?:\\?\||‖|\\[lr]?[vV]ert)", r"\\(?:mathbf|boldsymbol|vec|bm)"
+UNIT = r"[^\W\d]{0,4}°?[^\W\d_][\w/^·* °-]{0,12}"
 ORDER = r"(?:\^\{?([234])\}?)?"
 
 
@@ -59,6 +61,22 @@ def _derivative(order: str | None, of: str, along: str) -> str:
     return f"{call}({of})" if of else f"{call} "
 
 
+def _unit_after(found: re.Match) -> str:
+    """For "width (mm): 20"."""
+    unit = match_unit(found[1], 0)
+    return f" {found[2]} {found[3]} {found[1]}" if unit and unit[1] == len(found[1]) else found[0]
+
+
+def _key_unit(found: re.Match) -> str:
+    """For "width_mm: 20" and "k_W_mK = 50"."""
+    written = found[2].replace("_", "/", 1).replace("_", " ").replace("/per ", "/")
+    unit = match_unit(written, 0)
+    is_subscript = len(found[1]) < 3 and len(written) == 1 and not found[1].endswith("0")
+    if is_subscript or not unit or unit[1] < len(written) or (written == "min" and len(found[1]) < 4):
+        return found[0]
+    return f"{found[1]} = {found[3]} {written}"
+
+
 def _command(found: re.Match) -> str:
     return COMMANDS.get(found[1], f" {found[1]} ")
 
@@ -71,6 +89,7 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"[⁰¹²³⁴-⁹⁻⁺]+", lambda found: f"^{found[0].translate(RAISED)}"),
             (r"[₀-₉ₐ-ₜᵧ]+", lambda found: f"_{unicodedata.normalize('NFKC', found[0]).replace('γ', 'y')}"),
             (r"[℃℉\U0001d400-\U0001d7ff]", lambda found: unicodedata.normalize("NFKC", found[0])),
+            (r"(?m)^ *(?:\d{1,2}[.)] (?=\D)|\|[-|: ]+$|\| )| \|$", " "),  # the marks of a list or a table
             (r"<sup>(-?\d+)</sup>", r"^\1"),
             (r"</?(?:[bip]|em|strong|br|div|span|code)/?>", " "),
             (
@@ -78,6 +97,11 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
                 "",
             ),
             (r"\\\\", " ; "),
+            (r"\\dot ?(?:\{ ?([qQmgeS]) ?\}|([qQmgeS]))|\b([qQmge])\u0307", lambda m: f" {m[m.lastindex or 0]}"),
+            (r"\\(d?)dot ?(?:\{(\\?\w+)\}|(\\?[a-zA-Z]+))", lambda m: f" {m[2] or m[3]}_t{'t' * len(m[1])}"),
+            (r"(?<=\bq)(?:'{2,3}|[″‴])", ""),
+            (rf"{BAR} ?{BOLD} ?\{{?[xr]\}}? ?{BAR}|(?:\\\||‖) ?x ?(?:\\\||‖)", " (sqrt(x^2+y^2))"),
+            (r"‖|\\[lr]?Vert", "|"),
             (r"(\\[A-Za-z]+)(?=\\(?:math|bold|bm|vec|text|hat))", r"\1 "),
             (r"&(?= ?=)", ""),
             (r"(?<=\w)\s*,?\s*&(?=\s*(?:\\text|[\d|xy]))", " , "),
@@ -100,12 +124,25 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"\b([xy]) ?∈ ?\{([^{},]{1,12}),([^{},]{1,12})\}", r"\1 = \2 and \1 = \3"),
             (r"\b([xy]) ?= ?± ?([\w.]*\w)", r"\1 = -\2 and \1 = \2"),
             (r"(\w{1,8})\(([^()±]{0,9})± ?([^()]{1,12})\) ?=", r"\1(\2-\3) = \1(\2\3) ="),
+            (r"\(([^(),±]{0,12})± ?([^(),±]{1,12}), ?([^(),±]{1,12})\)", r"(\1+\2, \3) and (\1-\2, \3)"),
+            (r"\(([^(),±]{1,12}), ?([^(),±]{0,12})± ?([^(),±]{1,12})\)", r"(\1, \2+\3) and (\1, \2-\3)"),
+            (
+                r"(?:(?<=\bat |\bon )|(?<=for ))\$?([xy]) ?= ?(-?\d+)(?:, ?| and | or )([\d.]*\d?[\dπLWHab])(?=\$|[;,)]|\.?$|\. | and)",
+                r"\1 = \2 and \1 = \3",
+            ),
+            (r"(?<=[Ω)\]}2]) ?× ?[(\[]0, ?(?:T|∞|T_\w+)[)\]]", ""),  # the span of time, as a factor of the domain
+            (r"(?:(?<=Ω)|(?<=\^2)|(?<=\^\{2\})) ?× ?\(0, ?([\d.]+)\]", r" for t ∈ [0, \1]"),
+            (r"\(· ?,", "(x,y,"),
+            (rf"({GROUP})(?:_\+|_\{{\+\}}|\^\+|\^\{{\+\}})", r" max(0, \1)"),
+            (r"\b(sin|cos) ?(?:\((\d+)(?:°|\^\{?°\}?)\)|(\d+)(?:°|\^\{?°\}?))", r"\1(\2\3*pi/180)"),
+            (r"\b[Hθ](?=\((?:[\d.]+ ?- ?)?[xy].*Heaviside)", "heaviside"),
+            (rf"(?<=\w) ?[(\[]({UNIT})[)\]] ?([:=]) ?(-?[\d.]+(?:e-?\d+)?(?: ?[x×] ?[\d.]+)?)", _unit_after),
             (r"(?<![\w^])([^\W\d_])(?:\((?:t ?= ?)?0\)|\^\{?0\}?)(?= ?[=:])", r"\1_0"),
             (r"\bD ?([^\W\d_]) ?/ ?Dt\b|⌿\{D ?([^\W\d_])\}\{Dt\}", lambda m: f"{m[1] or m[2]}_t + u·∇{m[1] or m[2]}"),
             (
-                r"\b([A-Za-z_]{4,}?)_(um|mm|cm|km|m|s|min|h|hours|days|C|K|[cm]?m2_s)\"? ?[:=] ?"
+                r"\b([A-Za-z]\w{0,24}?)_((?:[a-z]*W|k?J|kg|mg|[kcmu]?m2?)_\w{1,8}|[A-Za-z]{1,7})\"? ?[:=] ?"
                 r"(-?[\d.]+(?:e-?\d+)?|\[[-\d., ]+\])",
-                lambda m: f"{m[1]} = {m[3]} {m[2].replace('_', '/')}",
+                _key_unit,
             ),
             (
                 r"(?i)(range|extent|box|domain|velocity)([ =:]+)(-?[\d.]+(?: +-?[\d.]+){1,3})(?![\w.])",
@@ -220,6 +257,8 @@ def _spelled_numbers(text: str) -> list[tuple[int, int, str]]:
 def _comma_separates(text: str, start: int, end: int) -> bool:
     """Inside brackets, "1,5" is two numbers, unless semicolons do the separating or it can only be one."""
     before, written, after = text[max(0, start - 400) : start], text[start:end], text[end : end + 40]
+    if re.search(r"\b(?:at|on|for) \$?[xy] ?= ?$", before) and re.fullmatch(r"0,[1-9]", written):  # two walls
+        return True
     if before.endswith("]") and after.startswith("["):  # an open interval, ]0,3[
         return True
     if sum(map(before.count, "([")) <= sum(map(before.count, ")]")):

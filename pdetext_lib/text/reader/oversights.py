@@ -5,12 +5,13 @@ from itertools import pairwise
 
 import numpy as np
 
+from pdetext_lib.errors import PdeTextError
 from pdetext_lib.problems.formulas import Formula
 from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.terms import Reaction, Source
 from pdetext_lib.problems.walls import SIDES
 from pdetext_lib.text.reader.mentions import Account, Mention, outside, unclear
-from pdetext_lib.text.reader.pieces import Piece
+from pdetext_lib.text.reader.pieces import Kind, Piece
 from pdetext_lib.text.reader.roles import NONE, OUTSIDE
 
 AT_REST = r"\b(?:quiescent|motionless|(?:at|from) rest|(?:initially|dead|starts?) still|still fluid)\b"
@@ -25,6 +26,12 @@ OPERATION = (  # words that change a value or the axes, and that nothing here ca
     r"|the square of(?= ?(?:sin|cos|exp|tanh))|(?<=\) )(?:squared|cubed)|normali[sz]ed (?:to|so)|total (?:mass|amount)"
     r"|(?<!per )unit (?:mass|integral)(?! dens)|y(?:.axis)? (?:point\w+|increas\w+|measured|running) down\w*)\b"
 )
+DRY = r"\bdry (?:bed|bottom|floor|land|ground)\b"
+UNFINISHED = re.compile(
+    r"(?:\b(?:at|from|and|or|of|the|an|is|are|by|until|to|equals?)|[=(\[+*/^]|\de-|\( ?-?[\d.]+,? ?-?[\d.]*) *$"
+)
+NEGATION = re.compile(r"(?:n't|\bnot|never|no longer|\bnon)[ -]$", re.I)
+UNPARSED = re.compile(r"\\(?:[dt]?frac|sum|prod|int)\b|[∑∏∫]|(?:∂|\\partial)[^=.,;]{1,16}[-+][^=.,;]{1,30}=")
 UNREAD_CONDITION = re.compile(  # between two sides
     r" (?:edge|wall|side|face|boundary) (?:is|has|[a-z]+s) [a-z ]+,? (?:and|while|but) (?:the )?"
 )
@@ -52,12 +59,25 @@ def gaps_in(account: Account, assumed: list[str]) -> dict[str, str]:
     }
 
 
+def check_finished(text: str) -> None:
+    if UNFINISHED.search(text[-30:]) and not re.search(r"\b(?:it|that|this|they|possible) (?:is|are) *$", text[-30:]):
+        raise PdeTextError(f'Missing: the text ends at "{" ".join(text.split()[-3:])[-60:]}". Finish the sentence.')
+
+
 def check_words(account: Account) -> None:
     """Refuse a term that the family lacks, an operation in words, and a wall or condition that was passed over."""
+    if words := account.words(DRY):
+        outside(words, "leaves part of the bed dry, and the depth must be positive")
     if words := account.words(FOREIGN):
         outside(account.quoted(words), OUTSIDE["equation"])
     if words := account.words(OPERATION):
         unclear(words, "Write it as a formula, with x to the right and y upward")
+    for mention in account.find("wall.zero", "wall.periodic", "wall.insulated", "wall.open", "wall.solid"):
+        if NEGATION.search(account.before(mention, 16)) and not re.match("exchang|let|leak|lose", mention.piece.text):
+            unclear(account.quoted(mention), "Say which condition does hold")
+    for piece in account.pieces:
+        if piece.kind == Kind.WORD and UNPARSED.match(account.text, piece.span[0]):
+            unclear(account.quoted(Mention(NONE, piece)), "Write the formula out in full, with explicit brackets and *")
     for first, second in pairwise(account.find("side", "wall")):
         between = account.text[first.piece.span[1] : second.piece.span[0]]
         if first.part in SIDES and second.topic == "side" and UNREAD_CONDITION.fullmatch(between):

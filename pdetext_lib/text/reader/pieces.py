@@ -138,10 +138,19 @@ def _pieces(run: list[Lexeme], following: list[Lexeme], plain: Rewritten, text: 
         return [Piece(lexeme.text, plain.origin(lexeme.start, lexeme.end)) for lexeme in run]
     else:
         pieces = [piece]
-    trailing = following[0].text if len(following) == 2 and re.match(r"\w", following[1].text) else ""
+    if pieces[-1].kind in (Kind.FORMULA, Kind.LAW) and _is_torn(plain.text, run):
+        return [Piece(written, span, Kind.BROKEN)]
+    trailing = following[0].text if len(following) == 2 and re.match(r"[\w⌿]", following[1].text) else ""
     if trailing in {Kind.LAW: ("+", "-", "*", "/"), Kind.FORMULA: ("+", "*")}.get(pieces[-1].kind, ()):  # "... + noise"
         return [Piece(written, span, Kind.BROKEN)]
     return pieces
+
+
+def _is_torn(text: str, run: list[Lexeme]) -> bool:
+    """Whether it touches something that belongs to it and was not parsed, as in "erf(x)" or "x!"."""
+    before, after = text[: run[0].start][-12:], text[run[-1].end :][:3]
+    is_argument = run[0].kind == "OPEN" and re.search(r"[^\W\d]\d?$|(?:erfc?|arc\w+|cot|sec|Gamma|J_\d) +$", before)
+    return bool(is_argument or re.search(r"[_^]\{?$", before) or re.match(r"[_^′]|'[ (]|! ?[-+*/]", after))
 
 
 def _is_unit(text: str, run: list[Lexeme]) -> bool:
@@ -215,8 +224,8 @@ def _name(left: ast.expr) -> str:
         case ast.Subscript(ast.Name(name)):
             starts = any(axis == "t" and _is_zero(value) for axis, value in places(left))
             return f"{name}_0" if starts else name
-        case ast.BinOp(ast.Name(first), ast.Mult(), ast.Name(second) as argument):
-            return first if getattr(argument, "grouped", False) else f"{first}_{second}"
+        case ast.BinOp(ast.Name(first), ast.Mult(), ast.Name(second)):
+            return f"{first}_{second}"
         case ast.BinOp(ast.Name(name), ast.Pow(), ast.Constant(2)):
             return f"{name}_squared"
         case ast.Tuple():
@@ -254,7 +263,7 @@ def _kind(tree: ast.expr) -> Kind:
         return Kind.LAW
     if any(name.startswith("d_") or name == "grad" for name in calls_in(tree)):
         return Kind.SLOPE
-    return _shape(tree) or _kind_of_value(tree, names)
+    return _shape(tree) or _kind_of_value(tree, names | {"x"} if "indicator" in operations else names)
 
 
 def _is_identity(tree: ast.expr, operations: set[str]) -> bool:
@@ -331,8 +340,9 @@ def _starts_range(first: Piece, text: str) -> bool:
     """Not so in "from 2 at x = 0 to 3", or in "raised from 2 to 3"."""
     before = text[max(0, first.span[0] - 20) : first.span[0]]
     if first.name:
-        return first.name in ("x", "y", "t") and not re.search(r"\bat \W?$", before)
-    return not re.search(r"(?:raised|lowered|changed|bumped|reduced|down|linearly) from $", before)
+        return first.name in ("x", "y", "t") and not re.search(r"\b(?:at|side|edge|wall|face) \W?$", before)
+    is_apart = re.search(r"(?:(?:raised|lowered|changed|bumped|reduced|down|linearly) from|\bhtc|\bh) $", before)
+    return not is_apart and first.text not in ("one", "half")
 
 
 DURATIONS = {("hour", "minute"), ("minute", "second"), ("day", "hour")}
@@ -344,6 +354,9 @@ def _linked(pieces: list[Piece]) -> list[Piece]:
     used = set().union(*(piece.names - {piece.name} for piece in pieces)) - COORDINATES - {"t"}
     fields = [field for piece in pieces if piece.kind in (Kind.LAW, Kind.SLOPE) for field in fields_in(piece.tree)[:1]]
     is_flow = not fields or fields[0] in ("omega", "w", "zeta", "h")
+    if any(piece.kind == Kind.LAW and "p" in piece.names - {*fields} for piece in pieces):  # of the velocity
+        is_flow = True
+        used -= {"f", "F"}
     used -= {*fields, "psi", *(("u", "v", "omega") if is_flow else ())}
     used -= {piece.name for piece in pieces if piece.name == "h" and piece.kind == Kind.FORMULA}  # a depth
     used |= {name.removesuffix(PRIME) for name in used}

@@ -24,6 +24,7 @@ from pdetext_lib.text.numbers import BLANK, Number
 from pdetext_lib.text.reader.assembly import assemble
 from pdetext_lib.text.reader.doubts import interpreted
 from pdetext_lib.text.reader.notation import blank_value
+from pdetext_lib.text.reader.oversights import check_finished
 from pdetext_lib.text.reader.own import OwnText
 from pdetext_lib.text.reader.own_words import Describe, OwnWords
 from pdetext_lib.text.reader.pieces import cut
@@ -189,6 +190,7 @@ def _checked(text: Any) -> str:
         raise PdeTextError("The text is empty, or has no words. Name an equation, its boundary and its values.")
     if text.encode(errors="replace").decode() != text:
         raise PdeTextError("The text holds broken Unicode (a lone surrogate). Type it again.")
+    check_finished(text)
     return text
 
 

@@ -76,6 +76,7 @@ VALUES = {
     "outside.quantity": PLAIN,
 }
 VALUES |= {f"domain.{part}": LENGTH for part in ("size", "width", "height", "both", "x", "y", "x0", "x1", "y0", "y1")}
+VALUES |= {"domain.corner": LENGTH, "domain.centre": LENGTH}
 VALUES |= {f"{topic}.{part}": measure for topic in ("initial", "source") for part, measure in SHAPE_VALUES.items()}
 
 OUTSIDE = {  # each completes the sentence '"..." ...'

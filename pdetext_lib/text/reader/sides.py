@@ -3,7 +3,7 @@
 import ast
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from pdetext_lib.problems.rectangles import Rectangle
@@ -24,6 +24,7 @@ from pdetext_lib.text.reader.values import Values
 NORMALS = {"left": (-1, 0), "right": (1, 0), "bottom": (0, -1), "top": (0, 1)}
 OPPOSITE = {"left": "right", "right": "left", "bottom": "top", "top": "bottom"}
 PAIRS = {"x": {"left", "right"}, "y": {"bottom", "top"}}
+COUNTS = {"two": 2, "2": 2, "three": 3, "3": 3}
 COUNTED_REST = r"\b(?:(?:other|remaining) (?:two|three|[23])|(?:two|three|both|[23]) (?:others?|remaining))\b"
 KINDS: dict[str, type[Wall]] = {"periodic": Periodic, "solid": Neumann, "insulated": Neumann, "open": Neumann}
 KINDS |= dict.fromkeys(("value", "elsewhere", "end", "fixed", "zero", "no_slip", "unchanged"), Dirichlet)
@@ -50,6 +51,9 @@ class Sides:
             conditions = [mention for mention in statement if mention.topic == "wall"]
             parts = {mention.part for mention in statement}
             sides = self._sides(statement, latest)
+            if "opposite" in parts and sides and all(said[side] for side in sides):  # "the far end" is what is left
+                statement = [replace(each, role="side.vague") if each.part == "opposite" else each for each in statement]
+                parts, sides = parts | {"vague"}, set()
             if "same" in parts:
                 conditions = self._likewise(statement, [said[side] for side in sides], previous)
                 sides = {side for side in sides if not said[side]}
@@ -73,12 +77,15 @@ class Sides:
             lacking = [
                 side for side in SIDES if kinds and kinds == {KINDS.get(each.part) for each in said[side]} - {None}
             ]
-            if "vague" in parts and not sides and (len(free) != 1 or "rest" in parts):
+            counted = [COUNTS.get(each.piece.text.split()[0].lower()) for each in statement if each.part == "vague"]
+            is_counted = not sides and counted[:1] == [len(free)] and len(waiting) == 1  # "0 on three sides"
+            if "vague" in parts and not is_counted and not sides and (len(free) != 1 or "rest" in parts):
                 vague = next(mention for mention in statement if mention.part == "vague")
                 missing(self.account.quoted(vague), "which side that is: left, right, bottom or top")
             if (
                 "vague" in parts
                 and "rest" not in parts
+                and not is_counted
                 and (len(free) != 1 or (sides and not self._lists_vague(statement)))
             ):
                 continue
@@ -178,6 +185,8 @@ class Sides:
         sides: set[str] = set()
         for mention in statement:
             part, piece = mention.part, mention.piece
+            if part == "x" and re.search("side|lateral", piece.text, re.I) and self._ends_are_on_x():
+                part = "y"
             if part in SIDES or part in PAIRS:
                 sides |= PAIRS.get(part, {part})
             elif part in ("long", "short"):
@@ -204,6 +213,12 @@ class Sides:
             elif not sides and not any(each.part == "all" for each in statement):
                 missing(mention, "which side that is: left, right, bottom or top")
         return sides
+
+    def _ends_are_on_x(self) -> bool:
+        """If so, the "side walls" of a channel are its bottom and top."""
+        is_along_x = self.velocity[0] and not self.velocity[1] and self.account.find("side.inlet", "side.outlet")
+        is_long = self.domain.width > self.domain.height and self.account.find("side.short")
+        return bool(is_along_x or is_long) and not self.account.find("side.top", "side.bottom", "side.y")
 
     def _side_at(self, mention: Mention, axis: str, tree: ast.expr) -> str:
         if axis not in PAIRS:

@@ -33,7 +33,7 @@ SINK = re.compile(  # the words before a rate that is lost
     re.I,
 )
 DIP = (  # a shape with one of these in its sentence must fall below its surroundings somewhere
-    r"\b(?:(?:less|minus) an?|drawdown|dip|depression|deficit|trough|hollow|dent|negative|anticyclon\w+"
+    r"\b(?:(?:less|minus) an?|subtract\w+|drawdown|dip|depression|deficit|trough|hollow|dent|negative|anticyclon\w+"
     r"|(?<!counter.)(?<!anti.)clockwise|cold spot|colder)\b"
 )
 OPPOSED = r"\b(?:opposite (?:sign|sense|spin|rotation|strength)|and opposite|counter.rotating|dipole)\b"
@@ -267,6 +267,8 @@ class States:
         if not claims and walls:
             near = self.account.before(shape[walls[0]][0], 20)
             exact = (reach or "corner" in shape) and not re.search(r"near|toward|close", near)
+            if re.search(r"(?:midpoint|middle|cent(?:re|er)) of (?:the|its) $", near) and "half" not in shape:
+                return low + reach if walls[0] == AXES[axis][0] else high - reach
             if not exact:
                 self._assume(first, "place", "a quarter of the way in from the wall")
             inset = reach if exact else (high - low) / 4
@@ -360,6 +362,8 @@ class States:
     def _share(self, shape: Shape, first: Mention, axes: list[str]) -> list[str]:
         """ "The left half", "the top third" or "the upper right quarter"."""
         shares = [SHARES[part] for part in SHARES if part in shape]
+        if not shares and len(axes) == 2 and self.account.words("quadrants|quarters", beside=first):
+            shape, shares = shape | {"quarter": [first]}, [1 / 4]
         opposed = any(shape.keys() >= {*parts} for parts in AXES.values())
         if (
             not axes

@@ -4,9 +4,10 @@ Beside arithmetic, a tree may hold `quantity(value, "unit")`, `u[0, y]` for u(0,
 """
 
 import ast
+import re
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import lark
 
@@ -159,9 +160,18 @@ def _next_factor(pending: list[Any]) -> ast.expr:
         return ast.BinOp(_next_factor(pending), ast.Pow(), head.right)
     if is_function(head):
         head = _applied(head.id, pending)
+    if pending and _is_of_field(head, pending[0]):
+        pending.pop(0)
     if pending and not isinstance(head, ast.Constant) and _is_place(pending[0], head):
         return ast.Subscript(head, pending.pop(0))
     return head
+
+
+def _is_of_field(head: ast.expr, argument: Any) -> bool:
+    """Whether "f(u)" names a function of the field, rather than a product."""
+    is_function = re.fullmatch(r"[fFgGRSUVW](?:_prime)?", getattr(head, "id", ""))
+    is_field = re.fullmatch(r"[uvcCnNTrs]|phi|eta|theta|psi", getattr(argument, "id", ""))
+    return bool(is_function and is_field and _marked(argument, "grouped") and not _marked(argument, "spaced"))
 
 
 def _is_place(node: Any, of: ast.expr) -> bool:
@@ -172,13 +182,17 @@ def _is_place(node: Any, of: ast.expr) -> bool:
     return isinstance(node, ast.Tuple) and not _marked(node, "spaced")
 
 
+def _lists_arguments(group: ast.expr, function: str) -> TypeGuard[ast.Tuple | ast.List]:
+    return isinstance(group, ast.Tuple) or (isinstance(group, ast.List) and function in ("min", "max"))
+
+
 def _applied(function: str, pending: list[Any]) -> ast.expr:
     if not pending or isinstance(pending[0], lark.Token):
         raise ValueError("A function without an argument")
     first = pending[0]
     if _marked(first, "grouped"):
         pending.pop(0)
-        return call(function, *(first.elts if isinstance(first, ast.Tuple) else [first]))
+        return call(function, *(first.elts if _lists_arguments(first, function) else [first]))
     if isinstance(first, ast.BinOp) and isinstance(first.op, ast.Pow) and _marked(first.left, "grouped"):  # sin(x)^2
         pending.pop(0)
         return ast.BinOp(_applied(function, [first.left]), ast.Pow(), first.right)

@@ -81,8 +81,12 @@ class Values:
     def split(self, tree: ast.expr) -> tuple[ast.expr, str]:
         """The value and its unit, also where a symbol stands for both."""
         if isinstance(tree, ast.Name) and tree.id in self.definitions and tree.id not in ("x", "y", "t"):
+            self.use(tree.id)
             tree = self.definitions[tree.id]
         return split_unit(tree)
+
+    def use(self, *symbols: str) -> None:
+        self.account.taken.update(each for each in self.account.mentions if each.piece.name in symbols)
 
     def evaluated(self, mention: Mention, plain: ast.expr | str) -> Quantity:
         try:
@@ -166,8 +170,9 @@ class Values:
             case ast.Name(name) if name in CONSTANTS:
                 return node
             case ast.Name(name) if name in self.definitions and name not in within and name != mention.piece.name:
-                self.account.taken.update(each for each in self.account.mentions if each.piece.name == name)
-                return self._plain(self.definitions[name], mention, length, (*within, name))
+                self.use(name)
+                data = [each for each in self.account.find("material") if each.piece.name == name]
+                return self._plain(self.definitions[name], (*data, mention)[0], length, (*within, name))
             case ast.Name(name) if name in self.known:
                 return (
                     ast.UnaryOp(ast.USub(), ast.Constant(-value))
@@ -195,6 +200,17 @@ class Values:
                 return plain(function)
             case ast.Call(ast.Name("quantity"), [value, ast.Constant(str() as unit)]):
                 return _scaled(plain(value), *self._inner_conversion(mention, unit))
+            case ast.Call(ast.Name("abs"), [ast.BinOp(ast.Name("x" | "r"), ast.Sub(), point)]) if (
+                len(parts := _parts(self.split(point)[0])) == 2
+            ):
+                offsets = [ast.BinOp(ast.Name(axis), ast.Sub(), part) for axis, part in zip("xy", parts, strict=True)]
+                return plain(call("hypot", *offsets))
+            case ast.Call(ast.Name("indicator"), [box]) if len(ends := _parts(box)) == 4:
+                inside = [
+                    ast.Compare(low, [ast.Lt(), ast.Lt()], [ast.Name(axis), high])
+                    for axis, (low, high) in zip("xy", (ends[:2], ends[2:]), strict=True)
+                ]
+                return plain(call("indicator", ast.BinOp(inside[0], ast.BitAnd(), inside[1])))
             case ast.Call(ast.Name(name), [argument]) if name in SAME_AS:
                 return SAME_AS[name](plain(argument))
             case ast.Call(function, arguments):
@@ -242,6 +258,11 @@ class Values:
             unit = self.field_unit if self.field_unit in units.TEMPERATURES else "degC"
         if measure.field and not self.field_unit:
             self.field_unit = units.field_unit(unit, is_level=measure in (FIELD, RISE))
+        if measure == FLUX and not self.field_unit:
+            amounts = [each for each in ("mole", "kilogram") if units.alike(unit, f"{each} / meter ** 2 / second")]
+            for amount in amounts:
+                self.field_unit = f"{amount} / meter ** 3"
+                self.account.assumed["unit of the field"] = units.written(self.field_unit)
         if measure == FIELD and self.field_unit and units.alike(units.difference(unit), self.field_unit):
             offset = units.convert(0.0, unit, self.field_unit)
             return units.convert(1.0, units.difference(unit), units.difference(self.field_unit)), offset
