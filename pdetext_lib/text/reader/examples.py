@@ -76,7 +76,7 @@ def _problem(writer: Writer, rng: random.Random) -> list[Stretch]:
     (voice,) = rng.choices(list(VOICES), [6, 3, 3, 1])
     clauses, fields = VOICES[voice]
     writer.tags += world.removesuffix(" source").split()
-    share = rng.choice([0.45, 0.8, 0.95])  # of the topics, so that texts come in all lengths
+    share = rng.choice([0.5, 0.85, 0.95, 1])  # of the topics, so that texts come in all lengths
     topics = [topic for topic in (*TOPICS, *WORLDS[world][1].split()) if rng.random() < share]
     if rng.random() < 0.6:
         rng.shuffle(topics)

@@ -256,13 +256,12 @@ class Values:
             return 1.0, 0.0
         if unit == "degree":
             unit = self.field_unit if self.field_unit in units.TEMPERATURES else "degC"
-        if measure.field and not self.field_unit:
-            self.field_unit = units.field_unit(unit, is_level=measure in (FIELD, RISE))
-        if measure == FLUX and not self.field_unit:
-            amounts = [each for each in ("mole", "kilogram") if units.alike(unit, f"{each} / meter ** 2 / second")]
-            for amount in amounts:
+        for amount in ("mole", "kilogram") if measure == FLUX and not self.field_unit else ():
+            if units.alike(unit, f"{amount} / meter ** 2 / second"):
                 self.field_unit = f"{amount} / meter ** 3"
                 self.account.assumed["unit of the field"] = units.written(self.field_unit)
+        if measure.field and not self.field_unit:
+            self.field_unit = units.field_unit(unit, is_level=measure in (FIELD, RISE))
         if measure == FIELD and self.field_unit and units.alike(units.difference(unit), self.field_unit):
             offset = units.convert(0.0, unit, self.field_unit)
             return units.convert(1.0, units.difference(unit), units.difference(self.field_unit)), offset
