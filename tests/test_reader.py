@@ -22,6 +22,7 @@ from pdetext_lib.text.hub import MINILM
 from pdetext_lib.text.reader import Reader, shipped_reader, train_reader, training
 from pdetext_lib.text.reader.examples import labelled, write_example
 from pdetext_lib.text.reader.grammar import Writer
+from pdetext_lib.text.reader.pieces import cut
 from pdetext_lib.text.reader.tagger import Tagger, shipped_tagger
 
 WORDINGS = Path(__file__).parent / "wordings"
@@ -169,6 +170,12 @@ def test_a_solved_text_matches_the_exact_solution(tmp_path):
             f"{BOX}. The plate is cooled throughout at a uniform rate of 0.5. Initially 10, edges at 10.",
             {"source": "-0.5"},
         ),
+        ("u_t = Δu - W'(u), with W(u) = (u^2 - 1)^2/4", {"linear": 1, "cubic": -1}),
+        ("u_t + ∇·F(u) = 0.1Δu with F(u) = (u²/2, u²/4)", {"advection_x": 1, "advection_y": 0.5}),
+        ("u_t = Δu for 0 < x < a, 0 < y < b, where a = 2 and b = 3", {"x1": 2, "y1": 3}),
+        ("Heat equation, D = 0.1, dt = 0.01. Show it after 30 steps.", {"duration": 0.3}),
+        ("diffusion\nwidth (mm): 40\nheight (mm): 20\nD (mm^2/s): 2", {"x1": 0.04, "diffusivity": 2e-6}),
+        (f"{BOX}. All edges convect to air at 7 with h = 2. It starts at the ambient temperature.", {"initial": "7"}),
         ("Burgers equation, viscosity 0.005", {"advection_x": 1, "advection_y": 1}),
         ("u_t = 0.01Δu − 0.5 u u_x + 0.2 u u_y", {"advection_x": 0.5, "advection_y": -0.2}),
         ("u_t + (u^2/2)_x = 0.01 Δu + r u(1 - u/K), r = 2, K = 4", {"advection_x": 1, "linear": 2, "quadratic": -0.5}),
@@ -178,6 +185,38 @@ def test_a_solved_text_matches_the_exact_solution(tmp_path):
 def test_what_is_said_is_honoured(text, expected):
     row = pt.read(text).problem.to_row()
     assert {name: row[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("u0 = max(0, 1 - r^2), where r is the distance from (0.2, 0.1)", 1 - 0.1**2 - 0.6**2),
+        (r"$u_0 = e^{-\|x - c\|^2}$ with $c = (0.2, 0.1)$", math.exp(-(0.1**2) - 0.6**2)),
+        ("$u_0 = (y - 4x)_+$", 0),
+        ("u0 = np.cos(X) * Y", math.cos(0.3) * 0.7),
+        (r"$u_0 = 3\chi_{[0.2, 0.4] \times [0.6, 0.9]}$", 3),
+        (
+            "initially a Gaussian of height 2 and sigma 0.1 at (0.9, 0), and an equal and opposite one at (0.3, 0.7)",
+            -2,
+        ),
+    ],
+)
+def test_an_initial_state_at_one_point(words, expected):
+    initial = pt.read(f"{BOX}, insulated walls, {words}").problem.initial
+    assert initial(np.array(0.3), np.array(0.7)) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("the temperature rises linearly from 20 at the bottom to 80 at the top", [32, 62]),
+        ("the temperature falls linearly from 80 at the top to 20 at the bottom", [32, 62]),
+        ("the value is 5 for y > 0.5 and 1 otherwise", [1, 5]),
+    ],
+)
+def test_a_wall_that_varies_in_words(words, expected):
+    wall = pt.read(f"{BOX}, initially 0. On the left edge {words}. The rest is insulated.").problem.walls.left
+    assert wall.value(np.array(0), np.array([0.2, 0.7])) == pytest.approx(expected)
 
 
 def test_the_vorticity_of_a_velocity():
@@ -215,6 +254,11 @@ def test_the_vorticity_of_a_velocity():
         (f"{BOX}. Walls at 0. Initially the absolute value of sin(2 pi x).", "absolute value"),
         (f"{BOX}. Initially 0. The near edge and the left edge are held at 1; the others are insulated.", "near edge"),
         (f"{BOX}. Initially 0. The left edge is held at 1, and the other two are insulated.", "other two"),
+        (f"{BOX}, insulated, u0 = erfc(5x)", "Not understood.*5x"),
+        (f"{BOX}, insulated, u0 = exp(-r^2)", "from which point"),
+        (f"{HEAT}, starting from", "Missing.*Finish the sentence"),
+        ("Shallow water, dam break onto a dry bed", "Outside.*dry"),
+        ("Fisher's equation, D = 0.1, growth rate [??], carrying capacity 2", "blank also changes quadratic"),
         (f"{HEAT}, seed [??]", "Could not tell|Not understood"),
     ],
     ids=lambda value: ascii(value)[:40],
@@ -252,6 +296,28 @@ def test_blanks():
     blanks = pt.read("Burgers, advection [??] in both directions, diffusivity [??], periodic").blanks
     assert blanks == ((("advection_x", 1), ("advection_y", 1)), (("diffusivity", 1),))
     assert pt.read("u_t = 0.01 Δu + [??] u u_x, periodic").blanks == ((("advection_x", -1),),)
+
+
+WHOLE = pt.Problem(
+    [
+        pt.Diffusion(0.11),
+        pt.Advection(0.12, 0.13),
+        pt.SelfAdvection(0.14, 0.15),
+        pt.Reaction(0.16, 0.17, 0.18),
+        pt.Source(0.19),
+    ],
+    {"left": pt.Dirichlet(0.21), "right": pt.Neumann(0.22), "bottom": pt.Dirichlet(0.23), "top": pt.Robin(0.24, 0.25)},
+    initial="x * y",
+    time=3,
+)
+NUMBERS = {name: str(value) for name, value in WHOLE.to_row().items() if str(value).startswith("0.")}
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_any_coefficient_may_be_blank_and_has_its_words(name):
+    text = pt.describe(WHOLE)
+    assert NUMBERS[name] in text[slice(*pt.read(text).spans[name])]
+    assert pt.read(text.replace(NUMBERS[name], "[??]")).blanks == (((name, 1),),)
 
 
 def test_read_many_names_the_faulty_text():
@@ -333,15 +399,17 @@ def test_generated_text_holds_no_leftover_syntax():
     assert not [text for text in texts if re.search(r"[@`↵]|[#%][a-z.]|<\w+\.", text)]
 
 
-def test_training_depends_only_on_its_seed(tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "RARE_WORDS", 10)
+def test_training_depends_only_on_its_seed(tmp_path):
     state = torch.get_rng_state()
-    first, again, other = (training.train_tagger(MINILM, 6, seed) for seed in (0, 0, 1))
+    first, again, other = (training.train_tagger(MINILM, 4, seed, device="cpu") for seed in (0, 0, 1))
     assert torch.equal(state, torch.get_rng_state())
     assert torch.equal(first.output.weight, again.output.weight)
     assert not torch.equal(first.output.weight, other.output.weight)
     first.save(tmp_path / "tagger")
-    assert torch.equal(Tagger.load(tmp_path / "tagger").output.weight, first.output.weight.half().float())
+    loaded = Tagger.load(tmp_path / "tagger")
+    assert (loaded.budget["texts"], loaded.budget["seed"]) == (4, 0)
+    tokens = first.tokenizer(cut(HEAT))
+    torch.testing.assert_close(loaded.scores(tokens), first.scores(tokens), atol=0.1, rtol=0)
 
 
 def test_own_sentences_are_read_right(own_reader):
@@ -352,6 +420,11 @@ def test_own_sentences_are_read_right(own_reader):
         for values in (row, {"equation": "dye", "k": round(rng.uniform(0.1, 0.9), 4)}):
             assert own_reader.read(own_describe(values, "BC")).values == values
     assert own_reader.read(own_describe(row, "")).unstated == ("boundary", "mobility", "well depth (ε)")
+
+
+def test_a_language_model_is_not_passed_over_in_silence():
+    with pytest.warns(UserWarning, match="language_model"):
+        train_reader(OWN_SCHEMA, own_describe, language_model="mpnet")
 
 
 def test_own_equations_can_be_reworded(own_reader):

@@ -105,7 +105,11 @@ def _problem(writer: Writer, rng: random.Random) -> list[Stretch]:
 
 def _roughened(text: list[Stretch], rng: random.Random, words: list[str]) -> list[Stretch]:
     """With words from nowhere, and without some small ones, as people's texts are to the grammar."""
-    inserted, replaced, dropped = rng.choice([0, 0, 0.03, 0.08]), rng.choice([0, 0, 0.05, 0.2]), rng.choice([0, 0, 0, 0.7])
+    inserted, replaced, dropped = (
+        rng.choice([0, 0, 0.03, 0.08]),
+        rng.choice([0, 0, 0.05, 0.2]),
+        rng.choice([0, 0, 0, 0.7]),
+    )
     rough = []
     for stretch in text:
         if not stretch.role:

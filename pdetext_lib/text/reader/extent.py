@@ -75,7 +75,9 @@ def _claims(mention: Mention, values: Values) -> dict[str, float]:
     if len(numbers) == 4:
         return dict(zip(("x0", "x1", "y0", "y1"), numbers, strict=True))
     text = values.account.text
-    is_one_way = re.match(r"\W{0,2} (?:long|wide|high|tall)", text[mention.piece.span[1] :]) and "square" not in text
+    is_one_way = re.match(r"\W{0,2} (?:long|wide|high|tall)", text[mention.piece.span[1] :]) and not re.search(
+        "square|side", text
+    )
     if part in ("size", "both") and len(numbers) == 1 and (is_one_way or not SQUARE.search(text)):
         missing(values.account.quoted(mention), "the rectangle's extent along both x and y")
     if kind == Kind.SIZE or (part == "size" and numbers[0] > 0):

@@ -214,7 +214,11 @@ def _identified(lexemes: list[Lexeme], index: int, text: str) -> list[Lexeme]:
 def _is_product(letters: str, text: str) -> bool:
     if re.fullmatch(r"xy|pi[xy]|[A-Za-z][uvTcC]_[xyt]+|kx|ky", letters):
         return not re.search(rf"\b{letters} ?= ?[-\d.]", text) or "_" in letters
-    if len(letters) > 3 or letters.lower() in (*ENGLISH, *LETTERS) or re.search(rf"(?<![-+])(?<![-+] )\b{letters} ?=", text):
+    if (
+        len(letters) > 3
+        or letters.lower() in (*ENGLISH, *LETTERS)
+        or re.search(rf"(?<![-+])(?<![-+] )\b{letters} ?=", text)
+    ):
         return False
     known = {letter for letter in letters if re.search(rf"\b{letter}(?: ?=|_t\b)|d_t\({letter}\)", text)}
     return len(letters) > 1 and letters[0] in known and known.issuperset(letters.rstrip("uvTcCnNxy"))

@@ -56,7 +56,8 @@ DENIAL = re.compile(
     r"(?:\b(?:no|not|non|nor|zero|without|absence|negl\w+|ignor\w+)|n't)[ -](?:(?:\w+ )?\w+, )*(?:\w+ ){0,3}$", re.I
 )
 DISMISSAL = re.compile(
-    r"(?:,? \w+){0,5} (?:negl|ignor|absent|omit)|[\"=: ]+(?:none|null|off|false|0(?!\.\d*[1-9]))", re.I
+    r"(?:,? [\w']+){0,5} (?:negl|ignor|absent|omit|unimportant|irrelevant|plays? no)|[\"=: ]+(?:none|null|off|false|0(?!\.\d*[1-9]))",
+    re.I,
 )
 RELATIVE = re.compile(  # after a level or a time, these make it a difference or a multiple
     r" (?:colder|cooler|warmer|hotter|higher|deeper|shallower|(?:more|less|lower) than|(?:time ?)?steps|iterations"
@@ -291,7 +292,7 @@ def _checked(account: Account, piece: Piece, role: str, roles: Sequence[str]) ->
             not (is_count and counts and not re.search(r"\b(?:at|to|is) $", before))
             and not is_remark
             and not HARMLESS.search(f"{clause} {piece.name}")
-            and not (value.lower() in ("one", "half") and re.match(r" (?:end|side|edge|corner|wall|face|max)", after))
+            and not (value.lower() in ("one", "half") and re.match(" [a-z]", after) and not UNCOUNTED.match(after))
             and not SUPERSEDED.search(before)
         ):
             unclear(mention, "Say what this value is, or leave it out")

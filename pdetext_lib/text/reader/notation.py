@@ -89,7 +89,7 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"[⁰¹²³⁴-⁹⁻⁺]+", lambda found: f"^{found[0].translate(RAISED)}"),
             (r"[₀-₉ₐ-ₜᵧ]+", lambda found: f"_{unicodedata.normalize('NFKC', found[0]).replace('γ', 'y')}"),
             (r"[℃℉\U0001d400-\U0001d7ff]", lambda found: unicodedata.normalize("NFKC", found[0])),
-            (r"(?m)^ *(?:\d{1,2}[.)] (?=\D)|\|[-|: ]+$|\| )| \|$", " "),  # the marks of a list or a table
+            (r"(?m)^ *(?:\d{1,2}[.)] |\|[-|: ]+$|\| )| \|$", " "),  # the marks of a list or a table
             (r"<sup>(-?\d+)</sup>", r"^\1"),
             (r"</?(?:[bip]|em|strong|br|div|span|code)/?>", " "),
             (

@@ -52,7 +52,9 @@ class Sides:
             parts = {mention.part for mention in statement}
             sides = self._sides(statement, latest)
             if "opposite" in parts and sides and all(said[side] for side in sides):  # "the far end" is what is left
-                statement = [replace(each, role="side.vague") if each.part == "opposite" else each for each in statement]
+                statement = [
+                    replace(each, role="side.vague") if each.part == "opposite" else each for each in statement
+                ]
                 parts, sides = parts | {"vague"}, set()
             if "same" in parts:
                 conditions = self._likewise(statement, [said[side] for side in sides], previous)

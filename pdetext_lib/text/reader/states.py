@@ -147,6 +147,8 @@ class States:
                 levels = [each for part in LEVELS for each in single.get(part, [])]
                 claims = [(self._level(each, single), self.account.quoted(each)) for each in levels]
                 level = agreed("the shape's value", claims)
+                if level is None and self.account.words("indicator|characteristic function", beside=first):
+                    level = 1.0
                 if level is None and not (self.sketch and is_bell):
                     missing(first, "its value")
                 if level is None:
@@ -457,7 +459,7 @@ def _divided(statement: list[Mention]) -> list[list[Mention]]:
     """Take apart "2 at (0, 0), 3 at (1, 1)", where the tagger has run the shapes together."""
     same = {"height": "value", "origin": "centre", "middle": "centre"}
     parts = [same.get(mention.part, mention.part) for mention in statement]
-    for index, part in enumerate(parts):
+    for index, part in enumerate(parts if "other" not in parts else []):
         before, after = set(parts[:index]), set(parts[index:])
         both_whole = all("value" in each and each.intersection(PLACES) for each in (before, after))
         if both_whole and part in before and part != parts[index - 1]:
