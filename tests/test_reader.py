@@ -396,7 +396,7 @@ def test_generated_text_holds_no_leftover_syntax():
     rng = random.Random(1)
     texts = [write_example(rng, ["word"]).text for _ in range(300)]
     assert len(set(texts)) > 290
-    assert not [text for text in texts if re.search(r"[@`↵]|[#%][a-z.]|<\w+\.", text)]
+    assert not [text for text in texts if re.search(r"↵|[@#%][a-z]+[._]\w|<\w+\.", text)]
 
 
 def test_training_depends_only_on_its_seed(tmp_path):

@@ -39,14 +39,14 @@ def read_flow(account: Account, values: Values, found: Coefficients) -> None:
     groups: dict[str, list[Mention]] = defaultdict(list)
     name = "advection" if is_burgers else "velocity"
     vectors = sum(mention.part in ("velocity", "x") for mention in mentions) + bool(found.mentions("advection_x"))
-    for mention in mentions if is_burgers else []:
+    for mention in mentions:
         cues = list(CARRIER.finditer(re.split(r"\. |;", account.before(mention, 80))[-1]))
-        if mention.part == "extra":
+        if is_burgers and mention.part == "extra":
             name = "velocity"
-        elif cues and (vectors > 1 or cues[-1][0] == "uniform flow"):
+        elif is_burgers and cues and (vectors > 1 or cues[-1][0] == "uniform flow"):
             name = cues[-1].lastgroup or name
         groups[name].append(mention)
-    for name, group in (groups or {name: mentions}).items():
+    for name, group in groups.items():
         _read_vector(account, values, found, group, name)
 
 

@@ -56,7 +56,8 @@ DENIAL = re.compile(
     r"(?:\b(?:no|not|non|nor|zero|without|absence|negl\w+|ignor\w+)|n't)[ -](?:(?:\w+ )?\w+, )*(?:\w+ ){0,3}$", re.I
 )
 DISMISSAL = re.compile(
-    r"(?:,? [\w']+){0,5} (?:negl|ignor|absent|omit|unimportant|irrelevant|plays? no)|[\"=: ]+(?:none|null|off|false|0(?!\.\d*[1-9]))",
+    r"(?:,? [\w']+){0,5} (?:negl|ignor|absent|omit|unimportant|irrelevant|plays? no)"
+    r"|[\"=: ]+(?:none|null|off|false|0(?!\.\d*[1-9]))",
     re.I,
 )
 RELATIVE = re.compile(  # after a level or a time, these make it a difference or a multiple

@@ -10,7 +10,6 @@ from pdetext_lib.text.reader.states import SINK
 from pdetext_lib.text.reader.trees import names_in
 from pdetext_lib.text.reader.values import Values
 
-
 SECOND_ORDER = r"second.order (?:reaction|decay|loss|consumption|rate|kinetics|recombination|process)|bimolecular"
 
 

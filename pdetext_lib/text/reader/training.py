@@ -34,7 +34,7 @@ def train_tagger(
     workers: int = 0,
     progress: bool = False,
 ) -> Tagger:
-    """Each new batch is followed by `passes` - 1 earlier ones. Where `seconds` is too short, fewer texts are written."""
+    """Each new batch is followed by `passes` - 1 earlier ones. Too few `seconds` mean fewer texts."""
     start, place = time.monotonic(), choose_device(device)
     rng = random.Random(seed)
     with torch.random.fork_rng(devices=[place] if place.type == "cuda" else []), torch.enable_grad():
