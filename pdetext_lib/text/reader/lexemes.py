@@ -180,7 +180,8 @@ def _identified(lexemes: list[Lexeme], index: int, text: str) -> list[Lexeme]:
         or after.kind in ("TIMES", "RELATION")
         or (after.kind == "SIGN" and after.spaced == text[after.end :][:1].isspace())
     )
-    if word == "a" and (before.kind == "FUNCTION" or called):
+    is_bound = before.kind in ("RELATION", "TIMES") and re.search(r"\ba ?=", text)  # "at x = a and", with a = 2
+    if word == "a" and (before.kind == "FUNCTION" or called or is_bound):
         return [this]
     if (word == "a" and re.match(r" (?!sin|cos|exp|lap|tanh|grad|pi\b)[A-Za-z]{3}| \d", text[this.end :][:5])) or (
         word in ENGLISH
