@@ -189,7 +189,12 @@ class Boundaries:
         directions = [(1.0 if each.part == "in" else -1.0, each) for each in others if each.part in ("in", "out")]
         sign = agreed("the direction of the flux", directions)
         if mention.part != "flux":
-            return self._times(mention, self.values.quantity(mention, GRADIENT), sign or 1.0)
+            gradient = self.values.quantity(mention, GRADIENT)
+            is_inward = any("inward" in each.piece.text for _, each in directions)
+            is_signed = isinstance(gradient, float) and gradient < 0 and not is_inward  # "leaves, with gradient -3"
+            if is_signed and sign == 1:
+                unclear(self.account.quoted(mention), "Give the outward gradient alone")
+            return gradient if is_signed else self._times(mention, gradient, sign or 1.0)
         has_units = self.values.units_of(mention.piece.tree)
         is_heat = has_unit(mention, self.values, HEAT_FLUX.si)
         flux = self.values.quantity(mention, HEAT_FLUX if is_heat else None)

@@ -63,7 +63,7 @@ DISMISSAL = re.compile(
 RELATIVE = re.compile(  # after a level or a time, these make it a difference or a multiple
     r" (?:colder|cooler|warmer|hotter|higher|deeper|shallower|(?:more|less|lower) than|(?:time ?)?steps|iterations"
     r"|(?:above|below) (?:the )?(?:ambient|background|surround|initial)"
-    r"|half-li|periods|turnover|time constants|\w+ times)"
+    r"|(?:every|each|per) (?:sec|min|hour|day)|half-li|periods|turnover|time constants|\w+ times)"
 )
 UNCOUNTED = re.compile(  # a whole number before one of these counts nothing
     r" (?:at|on|in|for|to|less|plus|minus|above|below|\w+side|\w+where|throughout|along|across|wide|high|long|tall"

@@ -75,6 +75,11 @@ def check_words(account: Account) -> None:
     for mention in account.find("wall.zero", "wall.periodic", "wall.insulated", "wall.open", "wall.solid"):
         if NEGATION.search(account.before(mention, 16)) and not re.match("exchang|let|leak|lose", mention.piece.text):
             unclear(account.quoted(mention), "Say which condition does hold")
+    for first, second in pairwise(account.mentions):  # "D = 2 for x < 1"
+        between = account.text[first.piece.span[1] : second.piece.span[0]].strip(" $")
+        is_coefficient = first.topic in ("material", "flow", "reaction") and first.piece.kind != Kind.WORD
+        if is_coefficient and second.part == "region" and between in ("for", "where", "if", "when", "in"):
+            outside(account.quoted(second, 4), OUTSIDE["space"])
     for piece in account.pieces:
         if piece.kind == Kind.WORD and UNPARSED.match(account.text, piece.span[0]):
             unclear(account.quoted(Mention(NONE, piece)), "Write the formula out in full, with explicit brackets and *")
