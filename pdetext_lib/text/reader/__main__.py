@@ -14,7 +14,9 @@ def main(
     path: Path = SHIPPED,
     *,
     texts: int = 400_000,
-    passes: int = 3,
+    passes: int = 1,
+    layers: int = 3,
+    batch_tokens: int = 600,
     seconds: float = math.inf,
     seed: int = 0,
     device: str | None = None,
@@ -26,11 +28,21 @@ def main(
     ----------
     texts: How many to write.
     passes: How often each is seen, on average.
+    layers: How many of the encoder's to keep and tune.
     seconds: Write fewer texts, if need be, to finish in this time.
     workers: The processes that write the texts. They do not change the result.
     """
     tagger = train_tagger(
-        MINILM, texts, seed, passes=passes, seconds=seconds, device=device, workers=workers, progress=True
+        MINILM,
+        texts,
+        seed,
+        passes=passes,
+        layers=layers,
+        batch_tokens=batch_tokens,
+        seconds=seconds,
+        device=device,
+        workers=workers,
+        progress=True,
     )
     tagger.save(path)
     print(tagger.budget)

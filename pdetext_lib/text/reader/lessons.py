@@ -17,7 +17,6 @@ from pdetext_lib.text.reader.tagger import Tagger
 from pdetext_lib.text.reader.tokens import Tokenizer, Tokens
 
 ROUND_TEXTS = 1000  # are written at a time, and sorted by length
-BATCH_TOKENS = 8000
 COMMON_WORDS = 14_000  # of the encoder's vocabulary, as filler
 RARE_WORDS = 7000  # made up, since technical terms come in several tokens
 NEIGHBOURS, LIKENESS = 6, 0.5  # how many words may stand in for one, and the least cosine between their embeddings
@@ -42,6 +41,7 @@ class Rounds(torch.utils.data.Dataset):
     vocabulary: list[str]
     filler: list[str]
     texts: int
+    batch_tokens: int
     seed: int
     tokenizer: Tokenizer | None = None
 
@@ -60,7 +60,7 @@ class Rounds(torch.utils.data.Dataset):
         lessons.sort(key=lambda lesson: len(lesson[1].ids))
         batches = []
         while lessons:
-            count = BATCH_TOKENS // len(lessons[-1][1].ids)
+            count = max(1, self.batch_tokens // len(lessons[-1][1].ids))
             batches.append(_padded(lessons[-count:]))
             del lessons[-count:]
         return batches

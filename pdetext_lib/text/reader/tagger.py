@@ -21,14 +21,14 @@ MEMORY = 128  # the LSTM's width in each direction
 class Tagger(nn.Module):
     """`lexicon` holds the words that the training text showed under each role, and `budget` what it was trained on."""
 
-    def __init__(self, tokenizer: Tokenizer, lexicon: dict[str, list[str]]) -> None:
+    def __init__(self, tokenizer: Tokenizer, lexicon: dict[str, list[str]], layers: int) -> None:
         super().__init__()
         self.tokenizer, self.lexicon = tokenizer, lexicon
         self.budget: dict[str, Any] = {}
         encoder = load_network(tokenizer.language_model)
         encoder.set_attn_implementation("eager")  # the fused kernels are the slower for short texts of many lengths
         self.embeddings = encoder.embeddings
-        self.layers = encoder.encoder.layer.requires_grad_()
+        self.layers = encoder.encoder.layer[:layers].requires_grad_()
         width = encoder.config.hidden_size
         self.features = nn.Embedding(FEATURES, width, padding_idx=0)
         self.features.weight.data *= 0.2
@@ -51,7 +51,7 @@ class Tagger(nn.Module):
             elif not name.startswith("embeddings."):
                 stored[name] = weight.half()
         notes = {"language_model": self.tokenizer.language_model, "vocabulary": self.tokenizer.vocabulary}
-        save_tensors(path, stored, notes | {"lexicon": self.lexicon, "budget": self.budget})
+        save_tensors(path, stored, notes | {"lexicon": self.lexicon, "layers": len(self.layers), "budget": self.budget})
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -59,7 +59,7 @@ class Tagger(nn.Module):
         if tuple(notes["lexicon"]) != ROLES:
             raise PdeTextError(f"{path} was trained on other roles. Run: python -m pdetext_lib.text.reader")
         with torch.random.fork_rng(devices=[]):
-            tagger = cls(Tokenizer(notes["language_model"], notes["vocabulary"]), notes["lexicon"])
+            tagger = cls(Tokenizer(notes["language_model"], notes["vocabulary"]), notes["lexicon"], notes["layers"])
         tagger.budget = notes["budget"]
         weights = tagger.state_dict()
         for name in weights.keys() & stored.keys():

@@ -17,7 +17,7 @@ from pdetext_lib.text.reader.lessons import NEIGHBOURS, ROUND_TEXTS, UNLABELLED,
 from pdetext_lib.text.reader.tagger import Tagger
 from pdetext_lib.text.reader.tokens import Tokenizer
 
-ENCODER_RATE, HEAD_RATE = 2.5e-4, 2e-3
+ENCODER_RATE, HEAD_RATE = 3e-4, 2.5e-3
 WARM_UP = 100  # steps
 COOL_DOWN = 0.8  # as a share of the run
 REWORDED, HIDDEN = 0.12, 0.03  # the shares of the words that give way to one like them, and to a mask
@@ -29,6 +29,8 @@ def train_tagger(
     seed: int,
     *,
     passes: int = 1,
+    layers: int = 3,
+    batch_tokens: int = 600,
     seconds: float = math.inf,
     device: str | None = None,
     workers: int = 0,
@@ -39,11 +41,14 @@ def train_tagger(
     rng = random.Random(seed)
     with torch.random.fork_rng(devices=[place] if place.type == "cuda" else []), torch.enable_grad():
         torch.manual_seed(seed)
-        tagger = Tagger(Tokenizer(language_model, _vocabulary()), lexicon())
+        tagger = Tagger(Tokenizer(language_model, _vocabulary()), lexicon(), layers)
         table = stand_ins(tagger)
-        rounds = Rounds(language_model, tagger.tokenizer.vocabulary, filler(tagger, table, rng), texts, seed)
+        rounds = Rounds(
+            language_model, tagger.tokenizer.vocabulary, filler(tagger, table, rng), texts, batch_tokens, seed
+        )
         written = iter(torch.utils.data.DataLoader(rounds, None, num_workers=workers, collate_fn=list))
-        tagger, table = tagger.to(place).train(), table.to(place)
+        tagger, table = tagger.to(place).train(passes > 1), table.to(place)
+        tagger.memory.train()  # dropout, which is slow on a CPU, is only for text that is seen again
         head = [*tagger.features.parameters(), *tagger.memory.parameters(), *tagger.output.parameters()]
         groups = [{"params": tagger.layers.parameters()}, {"params": head}]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
@@ -76,7 +81,7 @@ def train_tagger(
             bar.update(count)
             resumed = time.monotonic()
         bar.close()
-    tagger.budget = {"texts": seen, "passes": passes, "steps": steps, "seed": seed}
+    tagger.budget = {"texts": seen, "passes": passes, "batch_tokens": batch_tokens, "steps": steps, "seed": seed}
     tagger.budget |= {"seconds": round(time.monotonic() - start), "hardware": hardware(place), "workers": workers}
     return tagger.cpu().eval()
 
