@@ -10,7 +10,6 @@ import torch
 
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import write_whole
-from pdetext_lib.numerics.device import fast_dtype
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MPNET = "sentence-transformers/all-mpnet-base-v2"
@@ -143,6 +142,18 @@ def _load(loader: Callable[..., Any], name: str, files: Sequence[str] = (), **op
         return loader(name, revision=commit, **options)
 
 
+def model_file(name: str, file: str) -> Path:
+    """One file of a model on the hub, from the cache if it is there."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    cached = try_to_load_from_cache(name, file, revision=revision(name))
+    if isinstance(cached, str):
+        return Path(cached)
+    with loading(name):
+        _check_hub(name)
+        return Path(hf_hub_download(name, file, revision=revision(name)))
+
+
 @cache_by_revision()
 def load_tokenizer(name: str) -> Any:
     from transformers import AutoTokenizer
@@ -170,9 +181,3 @@ def load_sentence_model(name: str, device: torch.device) -> Any:
 def load_encoder(name: str) -> tuple[Any, Any]:
     """The tokenizer and one frozen float32 model, shared by the whole process."""
     return load_tokenizer(name), load_network(name)
-
-
-@cache_by_revision()
-def load_quick_encoder(name: str) -> tuple[Any, Any]:
-    """The same in this CPU's fastest precision, which is ample for telling words apart."""
-    return load_tokenizer(name), load_network(name, fast_dtype(torch.device("cpu")))

@@ -88,7 +88,7 @@ def stand_ins(tagger: Tagger) -> Tensor:
     """(token, choice): for each word of the grammar, words like it that the grammar lacks, or else itself."""
     vocabulary = tagger.tokenizer.encoder.get_vocab()
     words = {word: token for word, token in vocabulary.items() if re.fullmatch("[a-z]{4,}", word)}
-    embeddings = functional.normalize(tagger.embeddings.word_embeddings.weight)
+    embeddings = functional.normalize(tagger.embeddings.words)
     known = torch.tensor(sorted(words[word] for word in words.keys() & tagger.tokenizer.speller.known))
     others = torch.tensor(sorted(words[word] for word in words.keys() - tagger.tokenizer.speller.known))
     likeness, nearest = (embeddings[known] @ embeddings[others].T).topk(NEIGHBOURS)

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.numerics.device import fast_dtype
 from pdetext_lib.tensor_files import load_tensors, save_tensors
-from pdetext_lib.text.hub import load_network
+from pdetext_lib.text.reader.bert import pretrained
 from pdetext_lib.text.reader.roles import ROLES
 from pdetext_lib.text.reader.tokens import FEATURES, Tokenizer, Tokens
 
@@ -25,11 +25,8 @@ class Tagger(nn.Module):
         super().__init__()
         self.tokenizer, self.lexicon = tokenizer, lexicon
         self.budget: dict[str, Any] = {}
-        encoder = load_network(tokenizer.language_model)
-        encoder.set_attn_implementation("eager")  # the fused kernels are the slower for short texts of many lengths
-        self.embeddings = encoder.embeddings
-        self.layers = encoder.encoder.layer[:layers].requires_grad_()
-        width = encoder.config.hidden_size
+        self.embeddings, self.layers = pretrained(tokenizer.language_model, layers)
+        width = self.embeddings.words.shape[1]
         self.features = nn.Embedding(FEATURES, width, padding_idx=0)
         self.features.weight.data *= 0.2
         self.memory = nn.LSTM(width, MEMORY, batch_first=True, bidirectional=True)
@@ -48,7 +45,7 @@ class Tagger(nn.Module):
             if name.startswith("layers.") and weight.ndim == 2:
                 stored[f"{name}.step"] = weight.abs().amax(1, keepdim=True) / 127
                 stored[name] = (weight / stored[f"{name}.step"]).round().to(torch.int8)
-            elif not name.startswith("embeddings."):
+            else:
                 stored[name] = weight.half()
         notes = {"language_model": self.tokenizer.language_model, "vocabulary": self.tokenizer.vocabulary}
         save_tensors(path, stored, notes | {"lexicon": self.lexicon, "layers": len(self.layers), "budget": self.budget})
@@ -70,7 +67,7 @@ class Tagger(nn.Module):
     def forward(self, ids: Tensor, features: Tensor, padding: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """For every token of every text: the scores of its roles, and of its opening a statement."""
         mask = None if padding is None else padding[:, None, None, :] * -1e4
-        hidden = self.embeddings(input_ids=ids) + self.features(features).sum(2)
+        hidden = self.embeddings(ids) + self.features(features).sum(2)
         with torch.autocast(ids.device.type, torch.bfloat16, enabled=fast_dtype(ids.device) == torch.bfloat16):
             for layer in self.layers:
                 hidden = layer(hidden, mask)

@@ -6,12 +6,15 @@ from collections.abc import Sequence
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
-from pdetext_lib.text.hub import load_tokenizer
+import tokenizers
+
+from pdetext_lib.text.hub import model_file
 from pdetext_lib.text.reader.pieces import Kind, Piece
 from pdetext_lib.text.reader.spelling import Speller
 from pdetext_lib.text.reader.trees import units_in
 from pdetext_lib.text.reader.units import dimension
 
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 WORD_TOKENS = 6  # at most, for one word
 # The word that the encoder sees in place of a piece of mathematics.
 STAND_INS = dict.fromkeys(Kind, "7") | {
@@ -61,11 +64,13 @@ class Tokenizer:
 
     def __init__(self, language_model: str, vocabulary: Sequence[str]) -> None:
         self.language_model, self.vocabulary = language_model, list(vocabulary)
-        self.encoder = load_tokenizer(language_model)
+        self.encoder = tokenizers.Tokenizer.from_file(str(model_file(language_model, "tokenizer.json")))
+        self.encoder.no_padding()
+        self.pad, self.unknown, self.start, self.end, self.mask = map(self.encoder.token_to_id, SPECIAL_TOKENS)
         self.speller = Speller(vocabulary, self.encoder.get_vocab())
 
     def __call__(self, pieces: Sequence[Piece]) -> Tokens:
-        ids, features, heads = [self.encoder.cls_token_id], [Features()], []
+        ids, features, heads = [self.start], [Features()], []
         for piece in pieces:
             name = self._ids(piece.text if piece.kind == Kind.REFERENCE else piece.name)
             name = [*name, *self._ids("=")] if piece.name else name
@@ -74,7 +79,7 @@ class Tokenizer:
             heads.append(len(ids) + len(name))
             ids += name + shown
             features += [letters] * len(name) + [letters if piece.kind == Kind.WORD else _features(piece)] * len(shown)
-        return Tokens((*ids, self.encoder.sep_token_id), (*features, Features()), tuple(heads))
+        return Tokens((*ids, self.end), (*features, Features()), tuple(heads))
 
     @lru_cache(maxsize=100_000)  # noqa: B019 (a process holds one tokenizer)
     def _ids(self, text: str) -> list[int]:
@@ -87,8 +92,8 @@ class Tokenizer:
         else:
             parts = NAME_PARTS.findall(text.replace("_", " "))
         mended = " ".join(self.speller.mended(part.lower()) for part in parts)
-        ids = self.encoder(mended or ";", add_special_tokens=False)["input_ids"]
-        return ids[:WORD_TOKENS] or [self.encoder.unk_token_id]
+        ids = self.encoder.encode(mended or ";", add_special_tokens=False).ids
+        return ids[:WORD_TOKENS] or [self.unknown]
 
 
 def _shown(piece: Piece) -> str:

@@ -95,11 +95,11 @@ def _vocabulary() -> list[str]:
 def _loss(tagger: Tagger, batch: Batch[Tensor], table: Tensor) -> Tensor:
     """The mean over the pieces, once some words are changed."""
     ids, features, roles, opens = (part.long() for part in batch)
-    padding = ids == tagger.tokenizer.encoder.pad_token_id
+    padding = ids == tagger.tokenizer.pad
     is_word = (features[..., 0] == 0) & (roles != UNLABELLED)
     dice = torch.rand(ids.shape, device=ids.device)
     ids = torch.where(is_word & (dice < REWORDED), table[ids, torch.randint_like(ids, NEIGHBOURS)], ids)
-    ids = ids.masked_fill(is_word & (dice > 1 - HIDDEN), tagger.tokenizer.encoder.mask_token_id)
+    ids = ids.masked_fill(is_word & (dice > 1 - HIDDEN), tagger.tokenizer.mask)
     role_scores, opening_scores = tagger(ids, features, padding)
     mistakes = functional.cross_entropy(
         role_scores.flatten(0, 1), roles.flatten(), ignore_index=UNLABELLED, reduction="sum"
