@@ -118,12 +118,13 @@ def start_of(problem: Problem, initial: Any = None, seed: int = 0) -> Field:
     return family_of(problem).draw_initial(problem, rng, "paper")
 
 
-def first_frame(problem: Problem, initial: Field, resolution: Shape) -> np.ndarray:
-    """A state as `solve` would return it at time 0: (x, y, channel)."""
+def first_frame(problem: Problem, initial: Field, resolution: Shape, smooth: bool = False) -> np.ndarray:
+    """A state as `solve` would return it at time 0: (x, y, channel). `smooth` is `Output`'s."""
     channels = family_of(problem).channels
     if scheme_of(problem).offset == 0:
         return evaluated(initial, *problem.domain.axes(resolution, 0), "initial state", channels)
-    return sampled(initial, problem.domain, Output(resolution), problem.walls.periodic, channels=channels).averages
+    output = Output(resolution, smooth=smooth)
+    return sampled(initial, problem.domain, output, problem.walls.periodic, channels=channels).averages
 
 
 def axes_of(problem: Problem, resolution: Shape) -> tuple[np.ndarray, np.ndarray]:

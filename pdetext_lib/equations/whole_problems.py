@@ -53,7 +53,10 @@ class WholeFamily(Family):
         count = rng.integers(1, 4)
         size = self.drawn(name, rng)
         heights = size * rng.uniform(0.4, 1, count) * rng.choice([-1, 1], count) / count**0.5
-        return " + ".join(f"{height:.3g} * {_shape(str(rng.choice(shapes)), row, rng)}" for height in heights)
+        parts = [
+            f"{height:.3g} * {draw_shape(str(rng.choice(shapes)), row['x1'], row['y1'], rng)}" for height in heights
+        ]
+        return " + ".join(parts)
 
 
 class WholeTransport(WholeFamily):
@@ -107,9 +110,8 @@ class WholeWater(WholeFamily):
         return row
 
 
-def _shape(kind: str, row: Row, rng: np.random.Generator) -> str:
-    """A formula of height 1, at a random place in the row's rectangle."""
-    width, height = row["x1"], row["y1"]
+def draw_shape(kind: str, width: float, height: float, rng: np.random.Generator, periodic: bool = False) -> str:
+    """A formula of height 1, at a random place in the rectangle. `periodic` keeps standing waves whole."""
     side = min(width, height)
     dx = f"(x - {rng.uniform(0.25, 0.75) * width:.3g})"
     dy = f"(y - {rng.uniform(0.25, 0.75) * height:.3g})"
@@ -125,6 +127,22 @@ def _shape(kind: str, row: Row, rng: np.random.Generator) -> str:
         case "box":
             half_x, half_y = rng.uniform(0.1, 0.4, 2) * (width, height)
             return f"where((abs({dx}) < {half_x:.3g}) & (abs({dy}) < {half_y:.3g}), 1, 0)"
+        case "standing wave":
+            halves = rng.integers(0, 4, 2) * (1 + periodic) if rng.random() < 0.7 else np.array([2, 2])
+            halves[rng.integers(2)] += 0 if halves.any() else 2
+            phases = np.where(halves, rng.integers(2, size=2), 1) / 2
+            return f"sin(pi*({halves[0]}*x/{width} + {phases[0]})) * sin(pi*({halves[1]}*y/{height} + {phases[1]}))"
+        case "step":
+            return f"where({rng.choice([f'{dx} < 0', f'{dy} < 0', f'({dx} < 0) & ({dy} < 0)', f'{dx} < {dy}'])}, 1, 0)"
+        case "band":
+            across, length = (dx, width) if rng.random() < 0.5 else (dy, height)
+            return f"where(abs({across}) < {length * rng.uniform(0.03, 0.25):.3g}, 1, 0)"
+        case "ring":
+            radius = side * rng.uniform(0.15, 0.35)
+            return f"where(abs(hypot({dx}, {dy}) - {radius:.3g}) < {radius * rng.uniform(0.12, 0.4):.3g}, 1, 0)"
+        case "checkers":
+            along_x, along_y = rng.integers(2, 9, 2)
+            return f"where(sin({along_x}*pi*x/{width}) * sin({along_y}*pi*y/{height}) > 0, 1, 0)"
     return f"{dx} / {width}" if rng.random() < 0.5 else f"{dy} / {height}"
 
 

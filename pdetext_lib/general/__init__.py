@@ -1,0 +1,1 @@
+"""The shipped model: one network for the whole family of problems."""
