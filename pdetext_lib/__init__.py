@@ -13,6 +13,8 @@ from pdetext_lib.equations.ranges import Range
 from pdetext_lib.equations.shallow_water import ShallowWater
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.evaluation import evaluate, rollout_errors
+from pdetext_lib.general.model import GeneralModel
+from pdetext_lib.loading import load_model
 from pdetext_lib.models.backbone import Backbone, Condition, Layout
 from pdetext_lib.problems.descriptions import DETAILS, describe
 from pdetext_lib.problems.problem import Problem
@@ -31,7 +33,6 @@ from pdetext_lib.profiles import notebook_profile
 from pdetext_lib.studies import Study, grid
 from pdetext_lib.surrogate.model import Surrogate
 from pdetext_lib.surrogate.registry import register
-from pdetext_lib.surrogate.storage import load_model
 from pdetext_lib.text.encoders.encoder import Corpus, Description, Encoder
 from pdetext_lib.text.reader import read
 from pdetext_lib.text.solving import solve
@@ -55,6 +56,7 @@ __all__ = [
     "Encoder",
     "Equation",
     "Forcing",
+    "GeneralModel",
     "Gravity",
     "Heat",
     "Layout",

@@ -177,12 +177,16 @@ def _unmoved(case: Case, output: Output) -> np.ndarray:
     return np.pad(frame, [(0, 0), (0, 0), (0, 2 * output.velocities)])[None]
 
 
+def narrowed(frames: np.ndarray) -> np.ndarray:
+    """Frames (time, x, y, channel) in float32, unless its rounding would show against their spread."""
+    ends = frames[[0, -1]].astype(float)
+    if (np.finfo(np.float32).eps * abs(ends).max((1, 2)) < ROUNDING_ERROR * spread_of(ends))[-1].all():
+        return frames.astype(np.float32, copy=False)
+    return frames
+
+
 def _labelled(case: Case, solution: Solution, wanted: np.ndarray, velocities: bool) -> xr.DataArray:
-    frames = solution.frames
-    if frames.dtype == np.float64:
-        ends = frames[[0, -1]]
-        if (np.finfo(np.float32).eps * abs(ends).max((1, 2)) < ROUNDING_ERROR * spread_of(ends))[-1].all():
-            frames = frames.astype(np.float32)
+    frames = narrowed(solution.frames)
     if not np.array_equal(case.times, wanted):
         frames = frames[np.searchsorted(case.times, wanted)]
     x, y = axes_of(case.problem, frames.shape[1:3])

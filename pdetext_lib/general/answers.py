@@ -19,6 +19,7 @@ from pdetext_lib.problems.problem import STEADY, Problem
 from pdetext_lib.problems.rectangles import Shape
 from pdetext_lib.problems.walls import Neumann, Periodic
 from pdetext_lib.solvers.sampling import along_wall
+from pdetext_lib.surrogate.scope import REMEDY, SOLVE_INSTEAD
 
 LARGE_BOUND = 0.2
 # The edges of what was trained on, with a margin.
@@ -165,4 +166,4 @@ def _physical_range(problem: Problem, state: np.ndarray) -> tuple[float, float]:
 
 def _refuse(doubt: str, extrapolate: bool) -> None:
     if doubt and not extrapolate:
-        raise PdeTextError(f"The model declines. {doubt} {SOLVE_INSTEAD} Pass extrapolate=True to predict anyway.")
+        raise PdeTextError(f"The model declines. {doubt} {SOLVE_INSTEAD} {REMEDY}")

@@ -16,7 +16,8 @@ from pdetext_lib.equations.solving import first_frame, solve_cases
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import write_whole
 from pdetext_lib.general.draws import KINDS, Drawn, draw
-from pdetext_lib.general.scaling import CELLS, Scaled, scaled, settling
+from pdetext_lib.general.grids import CELLS
+from pdetext_lib.general.scaling import Scaled, scaled, settling
 from pdetext_lib.general.setting import Setting, from_tensors, joined
 from pdetext_lib.problems.problem import STEADY
 from pdetext_lib.solvers.refinement import refined
@@ -105,7 +106,8 @@ def write_part(folder: Path, part: str, number: int, seed: int, device: str, fin
 def _planned(kind: str, drawn: Drawn, rng: np.random.Generator) -> Planned:
     problem, initial = drawn
     if problem.time == STEADY:
-        initial, time = settling(problem)
+        level, time = settling(problem)
+        initial = initial if level is None else level
         problem = problem.overridden(time=time)
     start = first_frame(problem, initial, (CELLS, CELLS), smooth=True)[..., 0]
     ready = scaled(problem, start, problem.duration)

@@ -21,11 +21,11 @@ USUAL_MISFIT = 0.03
 KINDS_OF_WALL = ("periodic", "neumann", "dirichlet")  # tried where a scalar's text gives none
 
 
-def filled(networks: Networks, reading: Reading, before: Any, after: Any, time: Any) -> Filled:
+def filled(networks: Networks, reading: Reading, before: Any, after: Any, time: Any, extrapolate: bool) -> Filled:
     if reading.outline is None:
         raise PdeTextError(f"This model never learned {reading.values['equation']}. Train one on it.")
     blanks = [name for blank in reading.blanks for name, _ in blank]
-    problem = check_known(reading.completed("initial", "time", *blanks, *reading.unstated))
+    problem = check_known(reading.completed("initial", "time", "blanks", *blanks, *reading.unstated))
     time = reading.time if time is None and reading.time != STEADY else time
     check_frames(before, after, time)
     times = elapsed_times(time)
@@ -42,7 +42,10 @@ def filled(networks: Networks, reading: Reading, before: Any, after: Any, time: 
         cases = [Case(Problem.from_row(problem.to_row() | row), start, times) for row in rows]
         return np.array([answer.fields[0] for answer in answers(networks, cases, OWN, extrapolate=True)])
 
-    return fill(reading, family, predicted, start.values, end.values, USUAL_MISFIT)
+    found = fill(reading, family, predicted, start.values, end.values, USUAL_MISFIT)
+    if not reading.unstated:  # declines wherever `predict` would
+        answers(networks, [Case(Problem.from_row(problem.to_row() | found.values), start, times)], OWN, extrapolate)
+    return found
 
 
 def _ranges(problem: Problem, frames: np.ndarray) -> dict[str, Range]:
@@ -73,7 +76,9 @@ def _ranges(problem: Problem, frames: np.ndarray) -> dict[str, Range]:
         ranges["gravity"] = Range(1e-4 * crossing, crossing, log=True)
     for side, wall in [*problem.walls.items(), ("boundary", problem.walls.left)]:
         flux = either_way(10 * span / min(width, height))
-        ranges[f"{side}_value"] = flux if wall.name == "neumann" else _wall_range(frames, 3 if wall.name == "robin" else 1)
+        ranges[f"{side}_value"] = (
+            flux if wall.name == "neumann" else _wall_range(frames, 3 if wall.name == "robin" else 1)
+        )
         ranges[f"{side}_transfer"] = Range(0.1 / max(width, height), 200 / min(width, height), log=True)
     return ranges
 

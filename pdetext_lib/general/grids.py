@@ -48,7 +48,8 @@ def resampled(problem: Problem, fields: np.ndarray, shape: Shape) -> np.ndarray:
         return fields
     if problem.term(Viscosity):
         return _waves(fields.shape[-2], shape[0]) @ fields @ _waves(fields.shape[-1], shape[1]).T
-    return interpolated(fields[..., None], shape, problem.walls.periodic)[..., 0]
+    channels = np.moveaxis(fields.reshape(-1, *fields.shape[-2:]), 0, -1)
+    return np.moveaxis(interpolated(channels, shape, problem.walls.periodic), -1, 0).reshape(*fields.shape[:-2], *shape)
 
 
 def detail(problem: Problem, fields: np.ndarray, shape: Shape) -> np.ndarray:

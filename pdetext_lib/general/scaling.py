@@ -9,15 +9,15 @@ import torch
 from numpy.polynomial import Polynomial
 from torch import Tensor
 
-from pdetext_lib.equations.solving import first_frame
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.general.grids import CELLS, Seen, seen
 from pdetext_lib.general.setting import Axis, Setting
 from pdetext_lib.problems import terms
+from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.walls import SIDES, Dirichlet, Neumann, Periodic, Reflecting, Robin, Wall
 from pdetext_lib.solvers.sampling import along_wall
 
-CELLS = 64
 # The most that one hop takes on: cells travelled by the field, by a Burgers front and by a water wave; e-foldings of
 # the reaction; and radians of vorticity.
 TRAVEL, STEEPENING, WAVES, FOLDINGS, TURNING = 10.0, 4.0, 5.0, 0.8, 2.0
@@ -39,7 +39,7 @@ def scaled(problem: Problem, initial: np.ndarray, time: float) -> Scaled:
     offset = float(initial.mean())
     law = problem.term(terms.Reaction) or terms.Reaction()
     reaction = time * Polynomial([0, law.linear, law.quadratic, law.cubic])(Polynomial([offset, 1]))
-    source = time * source_of(problem)
+    source = time * source_of(problem).values
     x, y = (_axis(problem, index, offset, time) for index in range(2))
     lowest, highest = _extremes(initial - offset, source, reaction, x, y)
     scale = (highest - lowest) / 4 or 1.0
@@ -69,26 +69,20 @@ def scaled(problem: Problem, initial: np.ndarray, time: float) -> Scaled:
     return Scaled(Setting(normalised(x), normalised(y), *map(tensor, rest)), tensor(state), offset, scale, max(loads))
 
 
-def source_of(problem: Problem) -> np.ndarray:
-    """The source, or a flow's forcing, on the model's cells."""
-    quantity = 0.0
+def source_of(problem: Problem) -> Seen:
+    """The source, or a flow's forcing."""
+    quantity: Quantity = 0.0
     if source := problem.term(terms.Source):
         quantity = source.source
     elif forcing := problem.term(terms.Forcing):
         quantity = forcing.forcing
     elif diagonal := problem.term(terms.DiagonalForcing):
         quantity = diagonal.formula(problem.domain.width)
-    return _on_cells(problem.domain, bool(problem.term(terms.Viscosity)), quantity)
+    return seen(problem, quantity)
 
 
-@lru_cache(maxsize=16)
-def _on_cells(domain: object, at_points: bool, quantity: object) -> np.ndarray:
-    stand_in = Problem(terms.Viscosity(0) if at_points else terms.Diffusion(0), domain=domain)
-    return first_frame(stand_in, quantity, (CELLS, CELLS))[..., 0]
-
-
-def settling(problem: Problem) -> tuple[float, float]:
-    """For a steady problem: a uniform value to start from, and a time by which that start is forgotten."""
+def settling(problem: Problem) -> tuple[float | None, float]:
+    """For a steady problem: a uniform value to start from, if the walls give one, and a time by which it settles."""
     x, y = (_axis(problem, index, 0.0, 1.0) for index in range(2))
     growth = (problem.term(terms.Reaction) or terms.Reaction()).linear
     rates = (_decay_rates(x)[:, None] + _decay_rates(y)).ravel() - growth
@@ -103,7 +97,7 @@ def settling(problem: Problem) -> tuple[float, float]:
         time += 1.5 / max(crossings)
     shares = np.concatenate([x.shares, y.shares])
     held = np.concatenate([x.walls, y.walls]).mean(1)[shares > 0].sum()
-    return (held / shares.sum() if shares.any() else 0.0), time
+    return (held / shares.sum() if shares.any() else None), time
 
 
 def _axis(problem: Problem, index: int, offset: float, time: float) -> Axis:

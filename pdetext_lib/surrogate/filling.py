@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+import xarray as xr
 
+from pdetext_lib.equations.family import Family
 from pdetext_lib.equations.ranges import Range
 from pdetext_lib.errors import PdeTextError
+from pdetext_lib.labels import elapsed_times, in_seconds, moment_of, tidied
 from pdetext_lib.problems.walls import Row
-from pdetext_lib.surrogate.scope import Scope, allowed
+from pdetext_lib.surrogate.scope import allowed
+from pdetext_lib.surrogate.tasks import TIME_TOLERANCE
 from pdetext_lib.text.numbers import BLANK
 from pdetext_lib.text.reader import Reading
 
@@ -73,7 +77,7 @@ class Unknown(NamedTuple):
 class Inversion:
     """The unknowns are the blanks and whatever else the text leaves unstated, each scaled to [0, 1]."""
 
-    def __init__(self, reading: Reading, walls: Row, scope: Scope, misses: Callable[[list[Row]], np.ndarray]) -> None:
+    def __init__(self, reading: Reading, walls: Row, entry: Family, misses: Callable[[list[Row]], np.ndarray]) -> None:
         self.known = reading.values | walls
         self.misses = misses
         self.blanks: list[Unknown] = []
@@ -82,10 +86,10 @@ class Inversion:
             name, lead_sign = role[0]
             if name not in covered:
                 signs = {other: sign * lead_sign for other, sign in role}
-                self.blanks.append(Unknown(name, signs, scope.entry.parameters[name]))
+                self.blanks.append(Unknown(name, signs, entry.parameters[name]))
                 covered.update(signs)
-        unstated = [name for name in scope.entry.names(self.known.get("boundary")) if name not in covered]
-        self.unknowns = self.blanks + [Unknown(name, {name: 1}, scope.entry.parameters[name]) for name in unstated]
+        unstated = [name for name in entry.names(self.known.get("boundary")) if name not in covered]
+        self.unknowns = self.blanks + [Unknown(name, {name: 1}, entry.parameters[name]) for name in unstated]
         self.fit = best_fit(self.residuals, len(self.unknowns))
 
     def values(self, point: np.ndarray) -> Row:
@@ -100,15 +104,15 @@ class Inversion:
 
 def fill(
     reading: Reading,
-    scope: Scope,
+    entry: Family,
     predicted: Callable[[list[Row]], np.ndarray],
     before: np.ndarray,
     after: np.ndarray,
     usual_misfit: float,
 ) -> Filled:
     """`predicted` gives what becomes of `before` under each set of values."""
-    if not reading.blanks or not all(role and set(dict(role)) & set(scope.entry.parameters) for role in reading.blanks):
-        raise PdeTextError(f"Put {BLANK} in place of each number to find, among: {', '.join(scope.entry.parameters)}.")
+    if not reading.blanks or not all(role and set(dict(role)) & set(entry.parameters) for role in reading.blanks):
+        raise PdeTextError(f"Put {BLANK} in place of each number to find, among: {', '.join(entry.parameters)}.")
     unmasked = np.isfinite(after - before)
     change = np.linalg.norm((after - before)[unmasked])
     if not change:
@@ -117,8 +121,8 @@ def fill(
     def misses(rows: list[Row]) -> np.ndarray:
         return (predicted(rows) - after)[:, unmasked] / change
 
-    kinds = () if "boundary" in reading.values else scope.entry.boundaries
-    inversions = [Inversion(reading, walls, scope, misses) for walls in [{"boundary": kind} for kind in kinds] or [{}]]
+    kinds = () if "boundary" in reading.values else entry.boundaries
+    inversions = [Inversion(reading, walls, entry, misses) for walls in [{"boundary": kind} for kind in kinds] or [{}]]
     best = min(inversions, key=lambda inversion: inversion.fit.misfit)
     _check(best.fit, best.unknowns, usual_misfit)
 
@@ -131,6 +135,21 @@ def fill(
     for (name, sign), *_ in reading.blanks:
         text = text.replace(BLANK, f"{sign * found[name]:.3g}", 1)
     return Filled({name: found[name] for name in intervals}, intervals, text, best.fit.misfit)
+
+
+def check_frames(before: Any, after: Any, time: Any) -> None:
+    """Frames that carry their times must be `time` apart. A prediction counts from its `start`."""
+    if before is None or after is None or time is None or np.ndim(time) or not elapsed_times(time).all():
+        raise PdeTextError("fill needs both frames, before and after, and one time between them greater than 0.")
+    time = elapsed_times(time).item()
+    timed = all(isinstance(frame, xr.DataArray) and "time" in frame.coords for frame in (before, after))
+    if timed and not before.equals(after):
+        first, last = (moment_of(tidied(frame)).flat[0] for frame in (before, after))
+        apart = np.diff(in_seconds([first, last])).item() if type(first) is type(last) else time
+        if not np.isclose(apart, time, rtol=TIME_TOLERANCE):
+            raise PdeTextError(
+                f"The frames are {apart:g} apart, but time is {time:g}. If after counts from before, pass its .values."
+            )
 
 
 def best_fit(residuals: Residuals, unknowns: int) -> Fit:

@@ -17,13 +17,13 @@ from pdetext_lib.equations import family_of
 from pdetext_lib.equations.solving import axes_of
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import as_path, holds_other_files, locked, write_whole
-from pdetext_lib.labels import elapsed_times, in_seconds, moment_of, tidied
+from pdetext_lib.labels import elapsed_times
 from pdetext_lib.numerics.device import default_device
 from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.walls import Row
 from pdetext_lib.surrogate.bounds import Calibration, save_calibrations
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
-from pdetext_lib.surrogate.filling import Filled, fill
+from pdetext_lib.surrogate.filling import Filled, check_frames, fill
 from pdetext_lib.surrogate.network import Network
 from pdetext_lib.surrogate.prediction import predict
 from pdetext_lib.surrogate.provenance import Samples
@@ -32,7 +32,7 @@ from pdetext_lib.surrogate.scope import Scope
 from pdetext_lib.surrogate.stated import shifted
 from pdetext_lib.surrogate.states import state_of
 from pdetext_lib.surrogate.stepping import NO_LEAD, advance
-from pdetext_lib.surrogate.tasks import TASKS, TIME_TOLERANCE, Task
+from pdetext_lib.surrogate.tasks import TASKS, Task
 from pdetext_lib.surrogate.understanding import Interpreter
 from pdetext_lib.tensor_files import checksum, load_tensors, save_tensors
 from pdetext_lib.text.encoders.encoder import Description, Features
@@ -185,8 +185,7 @@ class Surrogate:
                 "fill needs a model that reads values: train with encoder='numeric' on described data, other than the "
                 "suite 'family'."
             )
-        if before is None or after is None or np.ndim(time) or not elapsed_times(time).all():
-            raise PdeTextError("fill needs both frames, before and after, and one time between them greater than 0.")
+        check_frames(before, after, time)
         reading = self.read(text)
         values = interpreter.checked_values(reading, extrapolate)
         scope = self.scopes[values["equation"]]
@@ -194,8 +193,6 @@ class Surrogate:
         shift = scope.shift_to(reading.domain)
         start = self.checked_state(shifted(before, shift), values)
         end = self.checked_state(shifted(after, shift), values)
-        if not np.array_equal(start, end):
-            _check_elapsed(before, after, elapsed_times(time).item())
         scale = self.network.scale[1].cpu().numpy()
 
         def predicted(rows: list[Row]) -> np.ndarray:
@@ -205,7 +202,7 @@ class Surrogate:
             fields = self.evolve(states, features, np.tile(lead, (len(rows), 1)), equations)
             return fields[:, 0].numpy() / scale
 
-        return fill(reading, scope, predicted, start / scale, end / scale, self.history["validation"].min())
+        return fill(reading, scope.entry, predicted, start / scale, end / scale, self.history["validation"].min())
 
     def checked_state(self, state: Any, values: Row) -> np.ndarray:
         """A user's state as (x, y, channel), on the model's grid."""
@@ -248,14 +245,3 @@ class Surrogate:
             return torch.from_numpy(grid.from_model(moved.numpy(), given[:, None], self.unchanged(leads)))
         strides = np.array([self.stride(equation) for equation in equations])
         return advance(self.network, states, features, leads, strides)
-
-
-def _check_elapsed(before: Any, after: Any, time: float) -> None:
-    """Frames that carry their times must be `time` apart. A prediction counts from its `start`."""
-    if all(isinstance(frame, xr.DataArray) and "time" in frame.coords for frame in (before, after)):
-        first, last = (moment_of(tidied(frame)).flat[0] for frame in (before, after))
-        apart = np.diff(in_seconds([first, last])).item() if type(first) is type(last) else time
-        if not np.isclose(apart, time, rtol=TIME_TOLERANCE):
-            raise PdeTextError(
-                f"The frames are {apart:g} apart, but time is {time:g}. If after counts from before, pass its .values."
-            )

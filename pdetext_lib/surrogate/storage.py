@@ -10,7 +10,7 @@ from pdetext_lib.digests import code_digest
 from pdetext_lib.equations import migrated_definitions
 from pdetext_lib.equations.family import Family
 from pdetext_lib.errors import PdeTextError
-from pdetext_lib.files import as_path, migrated
+from pdetext_lib.files import migrated
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.modulated import Modulated
 from pdetext_lib.numerics.device import choose_device, default_device
@@ -23,15 +23,8 @@ from pdetext_lib.tensor_files import load_tensors
 from pdetext_lib.text.encoders import ENCODERS
 from pdetext_lib.text.reader import Reader
 
-SHIPPED = Path(__file__).parents[1] / "shipped"
 
-
-def load_model(path: str | Path | None = None, *, device: str | None = None, check_code: bool = True) -> Surrogate:
-    """The model in a run's folder; without a path, the one that ships with the package.
-
-    Your own backbone or encoder must be known to `register`. If it was edited since, pass `check_code=False`.
-    """
-    folder = SHIPPED if path is None else as_path(path)
+def load_surrogate(folder: Path, device: str | None = None, check_code: bool = True) -> Surrogate:
     config = stored_config(folder)
     if config is None:
         raise PdeTextError(f"{folder} holds no model: it has no {CONFIG} written by train or save.")

@@ -13,12 +13,13 @@ from torch import nn
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import as_path, check_settings, holds_other_files, locked
+from pdetext_lib.loading import load_model
 from pdetext_lib.numerics.device import default_device, hardware
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
 from pdetext_lib.surrogate.model import WEIGHTS, Surrogate
 from pdetext_lib.surrogate.provenance import FORMAT_1, Samples, format_1_digest, own_code
 from pdetext_lib.surrogate.registry import LossFunction, name_of
-from pdetext_lib.surrogate.storage import load_model, stored_config
+from pdetext_lib.surrogate.storage import load_surrogate, stored_config
 from pdetext_lib.surrogate.tasks import TASKS, AnyTime, FixedFuture
 from pdetext_lib.text.encoders.encoder import Encoder
 from pdetext_lib.training.assembly import assemble, is_built_in, run_digests
@@ -189,7 +190,7 @@ def _finished(folder: Path, data: Dataset, settings: RunConfig, parent: Surrogat
     if FORMAT_1 not in config.digests:
         check_settings(folder, config.digests, run_digests(data, config.settings, parent))
     if (folder / WEIGHTS).exists() and not (folder / CHECKPOINT).exists():
-        model = load_model(folder)
+        model = load_surrogate(folder)
     model = model if model and model.notes.get("finished") else None
     return _verified(folder, config, model, data, parent) if FORMAT_1 in config.digests else model
 

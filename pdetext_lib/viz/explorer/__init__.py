@@ -8,9 +8,9 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from pdetext_lib.errors import PdeTextError, require
+from pdetext_lib.loading import load_model
 from pdetext_lib.problems.descriptions import describe
 from pdetext_lib.problems.problem import Problem
-from pdetext_lib.surrogate.storage import load_model
 from pdetext_lib.viz.curves import by_name
 from pdetext_lib.viz.explorer.choices import Model, checked_own_state, random_state
 
