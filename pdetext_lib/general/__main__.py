@@ -38,6 +38,7 @@ def main(
     workers: Processes that solve problems beside the training.
     """
     started, chosen = time.monotonic(), choose_device(device)
+    torch.set_flush_denormal(True)  # a CPU is many times slower on such tiny numbers
     data = folder / "data"
     data.mkdir(parents=True, exist_ok=True)
     held_out = 1 + rounds // 12
