@@ -10,10 +10,10 @@ from torch import nn
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.general.bound import Bound
 from pdetext_lib.general.grids import CELLS, Seen, detail, resampled
-from pdetext_lib.general.hop import Hop
 from pdetext_lib.general.marching import hops_for, march
 from pdetext_lib.general.scaling import Scaled, scaled, settling, source_of
-from pdetext_lib.general.setting import joined
+from pdetext_lib.models.hopping.hop import Hop
+from pdetext_lib.models.hopping.setting import joined
 from pdetext_lib.problems import terms
 from pdetext_lib.problems.problem import STEADY, Problem
 from pdetext_lib.problems.rectangles import Shape

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 
 from pdetext_lib.general.corpus import Corpus
-from pdetext_lib.general.hop import Hop
 from pdetext_lib.general.marching import SIGNS, hops_for, march
 from pdetext_lib.general.training import spread_errors
+from pdetext_lib.models.hopping.hop import Hop
 
 LEVEL = 0.9
 REACH = 3.0  # the most, as a logarithm, that the other signs may move the bound away from the gap

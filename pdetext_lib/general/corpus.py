@@ -18,7 +18,7 @@ from pdetext_lib.files import write_whole
 from pdetext_lib.general.draws import KINDS, Drawn, draw
 from pdetext_lib.general.grids import CELLS
 from pdetext_lib.general.scaling import Scaled, scaled, settling
-from pdetext_lib.general.setting import Setting, from_tensors, joined
+from pdetext_lib.models.hopping.setting import Setting, from_tensors, joined
 from pdetext_lib.problems.problem import STEADY
 from pdetext_lib.solvers.refinement import refined
 from pdetext_lib.solvers.scalar import Scalar

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from pdetext_lib.general.hop import GROUPS, Hop, Hopped
-from pdetext_lib.general.setting import Setting, joined, mirrored
+from pdetext_lib.models.hopping.hop import GROUPS, Hop, Hopped
+from pdetext_lib.models.hopping.setting import Setting, joined, mirrored
 
 AT_ONCE = {"cpu": 8, "cuda": 512}  # small batches stay in a CPU's cache
 ROUNDING = 1e-6  # of a hop

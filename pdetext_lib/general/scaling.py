@@ -1,7 +1,6 @@
 """From a problem in its own units to a `Setting`, and how many hops it needs."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from torch import Tensor
 
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.general.grids import CELLS, Seen, seen
-from pdetext_lib.general.setting import Axis, Setting
+from pdetext_lib.models.hopping.layers import second_difference, wall_modes
+from pdetext_lib.models.hopping.setting import Axis, Setting
 from pdetext_lib.problems import terms
 from pdetext_lib.problems.formulas import Quantity
 from pdetext_lib.problems.problem import Problem
@@ -144,28 +144,12 @@ def _is_closed(axis: Axis, is_water: bool) -> bool:
     return bool(axis.periodic or not (axis.shares.any() or axis.velocity or axis.steepening))
 
 
-def _second_difference(cells: int, periodic: bool, low: float, high: float) -> np.ndarray:
-    matrix = np.eye(cells, k=1) - 2 * np.eye(cells) + np.eye(cells, k=-1)
-    if periodic:
-        matrix[0, -1] = matrix[-1, 0] = 1
-    else:
-        matrix[0, 0] += 1 - 2 * low
-        matrix[-1, -1] += 1 - 2 * high
-    return matrix
-
-
-@lru_cache(maxsize=256)
-def wall_modes(cells: int, periodic: bool, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
-    roughness, modes = np.linalg.eigh(-_second_difference(cells, periodic, low, high))
-    return modes, np.where(roughness > 1e-12, roughness, 0)
-
-
 def _decay_rates(axis: Axis) -> np.ndarray:
     """Estimates, from upwind differences."""
     upwind = np.eye(CELLS, k=-1) - np.eye(CELLS)
     shares = axis.shares if axis.velocity > 0 else axis.shares[::-1]
     upwind[0, -1 if axis.periodic else 0] += 1 - shares[0]
-    matrix = axis.diffusion * _second_difference(CELLS, axis.periodic, *shares) + abs(axis.velocity) * upwind
+    matrix = axis.diffusion * second_difference(CELLS, axis.periodic, *shares) + abs(axis.velocity) * upwind
     return -np.linalg.eigvals(matrix).real
 
 

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from pdetext_lib.general.corpus import Corpus
 from pdetext_lib.general.draws import KINDS
-from pdetext_lib.general.hop import Hop
-from pdetext_lib.general.layers import rms
-from pdetext_lib.general.setting import Setting, flipped, mapped, negated, transposed
+from pdetext_lib.models.hopping.hop import Hop
+from pdetext_lib.models.hopping.layers import rms
+from pdetext_lib.models.hopping.setting import Setting, flipped, mapped, negated, transposed
 from pdetext_lib.numerics.device import compiled, fast_dtype, hardware
 from pdetext_lib.tensor_files import load_tensors, save_tensors
 

@@ -15,6 +15,7 @@ from pdetext_lib.data.sentences import in_kit_words
 from pdetext_lib.digests import code_digest
 from pdetext_lib.equations import BUILT_IN, is_whole_problem
 from pdetext_lib.errors import PdeTextError, check_choice
+from pdetext_lib.general.model import GeneralModel
 from pdetext_lib.models import BACKBONES
 from pdetext_lib.models.backbone import Layout
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
@@ -32,7 +33,11 @@ from pdetext_lib.training.survey import survey
 SIMILAR = 10  # data within this factor of a parent's in scale, and this many of its scales in offset, keep its units
 
 
-def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Surrogate:
+type Start = Surrogate | GeneralModel
+
+
+def assemble(data: Dataset, settings: RunConfig, start: Start | None) -> Surrogate:
+    parent = start if isinstance(start, Surrogate) else None
     samples = data.split("train")
     scopes, offset, scale = survey(data, samples)
     requested = settings.encoder
@@ -74,6 +79,8 @@ def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Su
     network.scale.copy_(torch.from_numpy(scale))
     if parent:
         _inherit(network, parent.network, kept)
+    elif isinstance(start, GeneralModel):
+        network.backbone.get_submodule("hop").load_state_dict(start.networks.hop.state_dict())
     config = ModelConfig(
         settings=settings,
         requested_encoder=requested,
@@ -92,10 +99,13 @@ def assemble(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Su
     return Surrogate(network, config, own_reader=reader)
 
 
-def run_digests(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> dict[str, str | None]:
+def run_digests(data: Dataset, settings: RunConfig, parent: Start | None) -> dict[str, str | None]:
     """Of everything besides its settings that decides a run's result."""
     detail = settings.detail if ENCODERS[settings.encoder].needs_text else None
-    start = checksum(parent.network.state_dict())[:16] if parent else None
+    start = None
+    if parent:
+        network = parent.network if isinstance(parent, Surrogate) else parent.networks
+        start = checksum(network.state_dict())[:16]
     return {**data_digests(data, detail), **code_digests(settings), "starting model": start}
 
 

@@ -13,6 +13,7 @@ from torch import nn
 from pdetext_lib.data.dataset import Dataset
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import as_path, check_settings, holds_other_files, locked
+from pdetext_lib.general.model import GeneralModel
 from pdetext_lib.loading import load_model
 from pdetext_lib.numerics.device import default_device, hardware
 from pdetext_lib.surrogate.config import ModelConfig, RunConfig
@@ -22,7 +23,7 @@ from pdetext_lib.surrogate.registry import LossFunction, name_of
 from pdetext_lib.surrogate.storage import load_surrogate, stored_config
 from pdetext_lib.surrogate.tasks import TASKS, AnyTime, FixedFuture
 from pdetext_lib.text.encoders.encoder import Encoder
-from pdetext_lib.training.assembly import assemble, is_built_in, run_digests
+from pdetext_lib.training.assembly import Start, assemble, is_built_in, run_digests
 from pdetext_lib.training.batches import Pairs
 from pdetext_lib.training.calibration import calibrate_bounds, choose_strides
 from pdetext_lib.training.fitness import check_dataset, check_same_problem
@@ -44,7 +45,7 @@ def train(
     *,
     detail: str = "BCQ",
     language_model: str | Path | None = None,
-    start_from: Surrogate | str | Path | None = None,
+    start_from: Start | str | Path | None = None,
     batch_size: int = 16,
     learning_rate: float | None = None,
     loss: str | LossFunction | None = None,
@@ -74,19 +75,20 @@ def train(
     """
     check_dataset(data)
     model_name, encoder_name = name_of("model", model), name_of("encoder", encoder)
-    parent = start_from
-    if not (parent is None or isinstance(parent, Surrogate)):
-        parent = load_model(parent, device=device)
+    start = start_from
+    if not (start is None or isinstance(start, Surrogate | GeneralModel)):
+        start = load_model(start, device=device)
+    parent = start if isinstance(start, Surrogate) else None
     if parent and list(data.channels) != parent.config.channels and set(data.channels) == set(parent.config.channels):
         data = data.select(channels=parent.config.channels)
     if model_name is None:
-        model_name = parent.settings.model if parent else "modulated"
+        model_name = _backbone_of(start)
     if encoder_name is None:
         encoder_name = parent.config.requested_encoder if parent else "numeric"
     if task is None and parent and not data.paired:
         task = parent.settings.task
     if task is None:
-        takes_hops = model_name == "modulated" or unroll != 1
+        takes_hops = model_name in ("modulated", "general") or unroll != 1
         task = AnyTime.name if takes_hops and not data.paired else FixedFuture.name
     if language_model is None and parent and encoder_name == parent.config.requested_encoder:
         language_model = parent.settings.language_model
@@ -108,22 +110,28 @@ def train(
         unroll=unroll,
     )
     settings = replace(settings, learning_rate=settings.rate)
-    _check_fit(data, settings, parent)
+    _check_fit(data, settings, start)
 
     ranks = Ranks(device)
     folder = None if path is None else as_path(path)
     with default_device(ranks.device):
-        if folder and (finished := _finished(folder, data, settings, parent)):
+        if folder and (finished := _finished(folder, data, settings, start)):
             return finished
         with locked(folder) if folder and ranks.first else nullcontext():
-            if folder and (finished := _finished(folder, data, settings, parent)):
+            if folder and (finished := _finished(folder, data, settings, start)):
                 return finished
-            surrogate = assemble(data, settings, parent)
-            surrogate.config = replace(surrogate.config, digests=run_digests(data, surrogate.settings, parent))
+            surrogate = assemble(data, settings, start)
+            surrogate.config = replace(surrogate.config, digests=run_digests(data, surrogate.settings, start))
             surrogate.samples = Samples.of(data, parent.samples if parent else None)
             _fit(surrogate, data, folder, ranks, progress, watch)
     ranks.wait()
     return surrogate
+
+
+def _backbone_of(start: Start | None) -> str:
+    if isinstance(start, Surrogate):
+        return start.settings.model
+    return "general" if start else "modulated"
 
 
 def _fit(
@@ -148,7 +156,7 @@ def _fit(
         (folder / CHECKPOINT).unlink(missing_ok=True)
 
 
-def _check_fit(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> None:
+def _check_fit(data: Dataset, settings: RunConfig, parent: Start | None) -> None:
     TASKS[settings.task].check(data)
     loss_of(settings)
     if settings.unroll > 1 and settings.task == FixedFuture.name:
@@ -157,10 +165,8 @@ def _check_fit(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> 
         raise PdeTextError(f"{data.name} has {frames} frames, so unroll can be {frames - 1} at most.")
     if not len(data.split("train")):
         raise PdeTextError(f"{data.name} has no samples in its training split.")
-    if parent and parent.settings.model != settings.model:
-        raise PdeTextError(
-            f"start_from is a {parent.settings.model} model, so it cannot become a {settings.model} one."
-        )
+    if parent and _backbone_of(parent) != settings.model:
+        raise PdeTextError(f"start_from is a {_backbone_of(parent)} model, so it cannot become a {settings.model} one.")
     equations = set(data.parameters["equation"])
     if settings.mix and set(settings.mix) != equations:
         raise PdeTextError(f"mix must give a share for each of {sorted(equations)}, not {sorted(settings.mix)}.")
@@ -178,7 +184,7 @@ def _check_fit(data: Dataset, settings: RunConfig, parent: Surrogate | None) -> 
         )
 
 
-def _finished(folder: Path, data: Dataset, settings: RunConfig, parent: Surrogate | None) -> Surrogate | None:
+def _finished(folder: Path, data: Dataset, settings: RunConfig, parent: Start | None) -> Surrogate | None:
     """The folder's model, if it has finished. A folder that holds any other run is refused."""
     config = stored_config(folder)
     if config is None:
@@ -196,7 +202,7 @@ def _finished(folder: Path, data: Dataset, settings: RunConfig, parent: Surrogat
 
 
 def _verified(
-    folder: Path, config: ModelConfig, model: Surrogate | None, data: Dataset, parent: Surrogate | None
+    folder: Path, config: ModelConfig, model: Surrogate | None, data: Dataset, parent: Start | None
 ) -> Surrogate:
     """A run of format 1, which recorded three frames of each trajectory and none of its code."""
     check_settings(folder, {"data": config.digests[FORMAT_1]}, {"data": format_1_digest(data, config.settings)})

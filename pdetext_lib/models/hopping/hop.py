@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pdetext_lib.general import layers
-from pdetext_lib.general.layers import each, rms
-from pdetext_lib.general.setting import Axis, Setting
-from pdetext_lib.general.unet import WIDTHS, UNet
+from pdetext_lib.models.hopping import layers
+from pdetext_lib.models.hopping.layers import each, rms
+from pdetext_lib.models.hopping.setting import Axis, Setting
+from pdetext_lib.models.hopping.unet import UNet
 
 GROUPS, VIEWS, CONTEXT = 30, 24, 128
 MAPS = (2, 1, 1, 1, 4, 3)  # the channels of each of `Maps`
@@ -56,12 +56,12 @@ class Hopped(NamedTuple):
 
 
 class Hop(nn.Module):
-    def __init__(self, widths: tuple[int, ...] = WIDTHS) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self.to_context = nn.Sequential(nn.Linear(GROUPS, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT), nn.SiLU())
         self.to_gates = nn.Linear(CONTEXT, len(Gates._fields))
         self.gate_levels = nn.Parameter(torch.full([len(Gates._fields)], -0.15))
-        self.unet = UNet(VIEWS, sum(MAPS), CONTEXT, widths)
+        self.unet = UNet(VIEWS, sum(MAPS), CONTEXT)
 
     def forward(self, state: Tensor, setting: Setting, precision: torch.dtype = torch.float32) -> Hopped:
         """`setting` spans this hop alone. `precision` is the U-Net's."""

@@ -1,10 +1,13 @@
 """The layers that have no weights. Each knows the walls. Fields are (batch, channel, x, y)."""
 
+from functools import lru_cache
+
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pdetext_lib.general.setting import Axis, Setting
+from pdetext_lib.models.hopping.setting import Axis, Setting
 
 
 def each(values: Tensor) -> Tensor:
@@ -62,6 +65,23 @@ def straightened(samples: Tensor, place: Tensor) -> Tensor:
     """From linear samples of [u, its two curvatures], a sample of u that is right to third order."""
     part = (place - 0.5) % 1
     return samples[:, :1] - (part * (1 - part) / 2 * samples[:, 1:3]).sum(1, keepdim=True)
+
+
+def second_difference(cells: int, periodic: bool, low: float, high: float) -> np.ndarray:
+    """As a matrix. `low` and `high` are the walls' shares."""
+    matrix = np.eye(cells, k=1) - 2 * np.eye(cells) + np.eye(cells, k=-1)
+    if periodic:
+        matrix[0, -1] = matrix[-1, 0] = 1
+    else:
+        matrix[0, 0] += 1 - 2 * low
+        matrix[-1, -1] += 1 - 2 * high
+    return matrix
+
+
+@lru_cache(maxsize=256)
+def wall_modes(cells: int, periodic: bool, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+    roughness, modes = np.linalg.eigh(-second_difference(cells, periodic, low, high))
+    return modes, np.where(roughness > 1e-12, roughness, 0)
 
 
 def in_modes(fields: Tensor, setting: Setting) -> Tensor:

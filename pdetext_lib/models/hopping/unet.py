@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 WIDTHS = (48, 64, 96)
+COARSEST = 8  # cells a side in one point of the lowest level
 
 
 class Convolution(nn.Module):
@@ -38,9 +39,9 @@ class Block(nn.Module):
 
 
 class UNet(nn.Module):
-    def __init__(self, inputs: int, outputs: int, context: int, widths: tuple[int, ...] = WIDTHS) -> None:
+    def __init__(self, inputs: int, outputs: int, context: int) -> None:
         super().__init__()
-        fine, middle, coarse = widths
+        fine, middle, coarse = WIDTHS
         self.enter = Convolution(inputs, fine, size=2, stride=2)
         self.down = nn.ModuleList([Convolution(fine, middle, 2, 2), Convolution(middle, coarse, 2, 2)])
         self.up = nn.ModuleList([Convolution(coarse, 4 * middle, gain=0.5), Convolution(middle, 4 * fine, gain=0.5)])
@@ -49,19 +50,21 @@ class UNet(nn.Module):
         self.blocks = nn.ModuleList(Block(width, context) for width in order)
 
     def forward(self, fields: Tensor, context: Tensor, periodic: Tensor) -> Tensor:
-        """`fields` is (batch, channel, x, y), with sides that 8 divides, and `periodic` (batch, axis)."""
+        """`fields` is (batch, channel, x, y), and `periodic` (batch, axis)."""
 
         def through(x: Tensor, *blocks: int) -> Tensor:
             for block in blocks:
                 x = self.blocks[block](x, context, periodic)
             return x
 
+        nx, ny = fields.shape[2:]
+        fields = functional.pad(fields, (0, -ny % COARSEST, 0, -nx % COARSEST))
         fine = through(self.enter(fields.permute(0, 2, 3, 1)), 0)
         middle = through(self.down[0](fine), 1)
         coarse = through(self.down[1](middle), 2, 3)
         middle = through(middle + _unpatched(self.up[0](coarse)), 4, 5)
         fine = through(fine + _unpatched(self.up[1](middle)), 6, 7)
-        return _unpatched(self.leave(fine)).permute(0, 3, 1, 2)
+        return _unpatched(self.leave(fine))[:, :nx, :ny].permute(0, 3, 1, 2)
 
     def hidden_matrices(self) -> list[Tensor]:
         inner = [module for module in self.modules() if isinstance(module, Convolution) and module is not self.leave]

@@ -1,0 +1,1 @@
+"""The shipped network: tensors in, tensors out."""
