@@ -1,63 +1,138 @@
-"""Train the shipped model, or its counterpart on the paper's 800 trajectories an equation, and score it.
+"""The model card's tables and figures.
 
-python -m benchmarks.shipped train [--restricted]     # resumable
-python -m benchmarks.shipped install                  # copy the finished run into the package
-python -m benchmarks.shipped score [--restricted]
+python -m benchmarks.shipped score     # errors, refusals and the bound; resumable
+python -m benchmarks.shipped speed     # error against time, beside the solver on coarse grids
 """
 
-import shutil
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import torch
 from cyclopts import App
 
 import pdetext_lib as pt
-from pdetext_lib.surrogate.model import CONFIG, SAMPLES, WEIGHTS
-from pdetext_lib.surrogate.storage import SHIPPED
+from benchmarks.cases import SETS, Name, case, ends, truth
+from pdetext_lib.metrics import relative_l2, spread_error
 
 app = App(help=__doc__)
-RUN, RESTRICTED_RUN = Path("runs/shipped"), Path("runs/restricted")
-MIX = {"heat": 0.17, "burgers": 0.36, "navier_stokes": 0.3, "shallow_water": 0.17}
+TRUTHS, IMAGES = Path("data/shipped-truths"), Path("docs/images")
+GRIDS = {"navier_stokes": (24, 32, 48, 64, 96, 128), "shallow_water": (64, 128)}
+MODES = (8, 12, 16, 24, 32, 48)
 
 
-def paper_suite() -> pt.Dataset:
-    return pt.generate("paper", samples=1000, path="data/paper-suite")
+@app.command
+def score(*, samples: int = 100, model: Path | None = None, workers: int = 1, device: str = "cpu") -> None:
+    """`samples` of each kind in each set. The `workers` and the `device` are the solver's."""
+    names = [Name(name, kind, number) for number in range(samples) for name, kinds in SETS.items() for kind in kinds]
+    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+        truths = list(pool.map(partial(truth, folder=TRUTHS, device=device), names))
+    shipped = pt.load_model(model, device="cpu")
+    rows = []
+    for name, frames in zip(names, truths, strict=True):
+        if frames is not None:
+            rows.append(name._asdict() | _scores(shipped, name, frames))
+    table = pd.DataFrame(rows)
+    table.to_csv(TRUTHS / "scores.csv", index=False)
+    print(table.groupby(["set", "kind"], sort=False).apply(_summary).round(4).to_string())
+    print(table.groupby("set", sort=False).apply(_summary).round(4).to_string())
+    scalars = table[(table["set"] == "held out") & ~table["kind"].isin(GRIDS)]
+    print("Held-out scalars:", _summary(scalars).round(4).to_dict())
+    _plot_calibration(table[table["set"] != "paper suite"])
 
 
-def varied_suite() -> pt.Dataset:
-    diffusive = pt.generate("varied", ["heat", "burgers"], 2000, path="data/varied-diffusive")
-    return pt.concat(
-        [diffusive, pt.generate("varied", ["navier_stokes", "shallow_water"], 600, path="data/varied-flows")]
+@app.command
+def speed(*, samples: int = 15) -> None:
+    """Medians over held-out problems, in CPU time on one thread, each from a new `Problem` to its last frame."""
+    torch.set_num_threads(1)
+    shipped, rows = pt.load_model(device="cpu"), []
+    for kind in SETS["held out"]:
+        for name in (Name("held out", kind, number) for number in range(samples)):
+            if (frames := truth(name, TRUTHS)) is None:
+                continue
+            drawn = case(name)
+            methods = {"model": partial(shipped.predict, *drawn, extrapolate=True)}
+            methods |= {str(grid): partial(ends, drawn, grid) for grid in GRIDS.get(kind, MODES)}  # type: ignore[misc]
+            for label, method in methods.items():
+                started = time.process_time()
+                try:
+                    field = np.asarray(method()).reshape(-1, *frames.shape[1:])[-1]
+                except pt.PdeTextError:
+                    field = np.full_like(frames[0], np.inf)
+                rows.append([kind, label, 1000 * (time.process_time() - started), _errors(field, frames)["error"]])
+    table = pd.DataFrame(rows, columns=["kind", "method", "milliseconds", "error"])
+    medians = table.groupby(["kind", "method"], sort=False).median().reset_index()
+    print(medians.round(4).to_string(index=False))
+    _plot_speed(medians)
+
+
+def _scores(model: pt.GeneralModel | pt.Surrogate, name: Name, frames: np.ndarray) -> dict[str, float]:
+    """A declined problem is scored too, as `extrapolate` answers it."""
+    for extrapolate in (False, True):
+        try:
+            field = model.predict(*case(name), extrapolate=extrapolate)
+        except pt.PdeTextError:
+            continue
+        return _errors(field.to_numpy(), frames) | {"bound": field.attrs["error_bound"], "answered": not extrapolate}
+    return {"error": np.inf, "relative_l2": np.inf, "bound": np.inf, "answered": False}
+
+
+def _errors(field: np.ndarray, frames: np.ndarray) -> dict[str, float]:
+    predicted, first, last = (torch.tensor(each, dtype=torch.float64)[..., None] for each in (field, *frames))
+    return {"error": spread_error(predicted, last, first).item(), "relative_l2": relative_l2(predicted, last).item()}
+
+
+def _summary(table: pd.DataFrame) -> pd.Series:
+    answers = table[table["answered"]]
+    return pd.Series(
+        {
+            "problems": len(table),
+            "median": table["error"].median(),
+            "nine in ten": table["error"].quantile(0.9, interpolation="higher"),
+            "answered": table["answered"].mean(),
+            "answers over 0.25": (answers["error"] > 0.25).mean(),
+            "bound holds": (answers["error"] <= answers["bound"]).mean(),
+            "bound / error": (answers["bound"] / answers["error"]).median(),
+            "mean relative L2": table["relative_l2"].mean(),
+        }
     )
 
 
-@app.command
-def train(*, restricted: bool = False) -> None:
-    if restricted:
-        model = pt.train(paper_suite(), steps=7000, mix=MIX, path=RESTRICTED_RUN)
-    else:
-        data = pt.concat([paper_suite(), varied_suite()])
-        model = pt.train(data, steps=24_000, batch_size=32, learning_rate=2.5e-3, augment=True, mix=MIX, path=RUN)
-    print(model.history.to_string(), model.notes["strides"])
+def _plot_calibration(table: pd.DataFrame) -> None:
+    import plotly.express as px
+
+    labels = {"bound": "Stated bound", "error": "True spread error", "set": ""}
+    figure = px.scatter(table, "bound", "error", "set", log_x=True, log_y=True, labels=labels, opacity=0.6)
+    figure.update_traces(marker_size=4)
+    figure.add_scatter(x=[2e-4, 1], y=[2e-4, 1], mode="lines", line_color="gray", name="error = bound")
+    figure.update_layout(template="simple_white", width=640, height=420, margin={"t": 10, "r": 10})
+    figure.update_xaxes(range=[-3.7, 0.3], dtick=1).update_yaxes(range=[-4.3, 0.3], dtick=1)
+    _save(figure, "calibration.png")
 
 
-@app.command
-def install() -> None:
-    if not pt.load_model(RUN).notes.get("finished"):
-        raise SystemExit(f"{RUN} is unfinished. Run train again.")
-    for name in (CONFIG, WEIGHTS, SAMPLES):
-        shutil.copyfile(RUN / name, SHIPPED / name)
+def _plot_speed(medians: pd.DataFrame) -> None:
+    import plotly.express as px
+
+    medians = medians.assign(who=np.where(medians["method"] == "model", "The model", "The solver, on coarse grids"))
+    labels = {"milliseconds": "CPU ms", "error": "Spread error", "who": ""}
+    options = {"facet_col": "kind", "facet_col_wrap": 4, "log_x": True, "log_y": True, "markers": True}
+    figure = px.line(medians, "milliseconds", "error", color="who", labels=labels, **options)
+    figure.for_each_annotation(lambda title: title.update(text=title.text.partition("=")[2].replace("_", " ")))
+    legend = {"orientation": "h", "y": -0.18}
+    figure.update_layout(template="simple_white", width=860, height=460, margin={"t": 30, "r": 10}, legend=legend)
+    figure.update_xaxes(dtick=1).update_yaxes(dtick=1, range=[-4, 0])
+    _save(figure, "error-against-time.png")
 
 
-@app.command
-def score(*, restricted: bool = False) -> None:
-    """Errors on the test split, from text alone: its first 100 trajectories of each equation."""
-    model = pt.load_model(RESTRICTED_RUN if restricted else None)
-    suites = {"paper": paper_suite()} | ({} if restricted else {"varied": varied_suite()})
-    print(pd.concat({name: pt.evaluate(model, data, samples=100) for name, data in suites.items()}).to_string())
-    if not restricted:
-        curves = pt.rollout_errors(model, suites["varied"], steps=100, samples=30)
-        print(curves[curves["step"].isin([10, 40, 100])].to_string())
+def _save(figure: object, name: str) -> None:
+    import plotly.io
+
+    plotly.io.defaults.mathjax = None  # which would be fetched from the network
+    plotly.io.write_image(figure, IMAGES / name)
 
 
 if __name__ == "__main__":
