@@ -1,4 +1,4 @@
-"""How well `fill` recovers one masked number of a held-out problem: python -m benchmarks.filling [cases of each kind]"""
+"""How well `fill` recovers one masked number of a held-out problem: python -m benchmarks.filling [cases a kind]"""
 
 import sys
 import time
