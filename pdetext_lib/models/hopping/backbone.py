@@ -61,13 +61,15 @@ class General(Backbone):
     def __init__(self, layout: Layout, hops: int = 2) -> None:
         super().__init__()
         self.hops = hops
+        self.evolving = [channel for channel in range(layout.channels - layout.masked) if channel not in layout.inputs]
+        channels = len(self.evolving)
         self.hop = Hop()
         self.x = Walls(layout.x, layout.y)
         self.y = Walls(layout.y, layout.x)
-        self.to_coefficients = zeroed(nn.Linear(layout.text_width + 1, layout.channels * sum(COEFFICIENTS), bias=False))
+        self.to_coefficients = zeroed(nn.Linear(layout.text_width + 1, channels * sum(COEFFICIENTS), bias=False))
         self.to_coupling = nn.Linear(layout.text_width + 1, COUPLING, bias=False)
         self.from_fields = nn.Linear(layout.channels + 4, COUPLING)
-        self.to_source = zeroed(nn.Linear(COUPLING, layout.channels))
+        self.to_source = zeroed(nn.Linear(COUPLING, channels))
         edges = torch.zeros(layout.x, layout.y, 4)
         edges[0, :, 0] = edges[-1, :, 1] = edges[:, 0, 2] = edges[:, -1, 3] = 1
         self.register_buffer("edges", edges, persistent=False)
@@ -78,7 +80,8 @@ class General(Backbone):
     def forward(self, state: Tensor, condition: Condition) -> Tensor:
         device = state.device.type
         precision = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else torch.float32
-        batch, nx, ny, channels = state.shape
+        batch, nx, ny, _ = state.shape
+        channels = len(self.evolving)
         with torch.autocast(device, enabled=False):
             text = nn.functional.pad(condition.text.float(), (0, 1), value=1)
             periodic = state.new_zeros(batch) if condition.periodic is None else condition.periodic
@@ -89,10 +92,11 @@ class General(Backbone):
                 mixed = self.from_fields(torch.cat([state, edges], 3))
                 source = self.to_source(nn.functional.silu(mixed) * (1 + self.to_coupling(text)[:, None, None]))
                 source = source.permute(0, 3, 1, 2).reshape(-1, nx, ny)
-                u = state.permute(0, 3, 1, 2).reshape(-1, 1, nx, ny)
+                u = state[..., self.evolving].permute(0, 3, 1, 2).reshape(-1, 1, nx, ny)
                 at_rest = nn.functional.pad(u, (0, 0, 0, 0, 0, 2))
                 u = self.hop(at_rest, setting._replace(source=source).shortened(length), precision).state[:, 0]
-                state = u.view(batch, channels, nx, ny).permute(0, 2, 3, 1).clamp(-LARGEST, LARGEST)
+                state = state.clone()
+                state[..., self.evolving] = u.view(batch, channels, nx, ny).permute(0, 2, 3, 1).clamp(-LARGEST, LARGEST)
         return state
 
     def _setting(self, text: Tensor, periodic: Tensor) -> Setting:
