@@ -127,7 +127,7 @@ def _axis(problem: Problem, index: int, offset: float, time: float) -> Axis:
         periodic,
         shares,
         walls,
-        *wall_modes(CELLS, periodic, *shares),
+        *wall_modes(CELLS, periodic, *(0 * shares if gravity else shares)),
     )
 
 

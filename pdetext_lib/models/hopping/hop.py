@@ -15,8 +15,9 @@ from pdetext_lib.models.hopping import layers
 from pdetext_lib.models.hopping.layers import each, rms
 from pdetext_lib.models.hopping.setting import Axis, Setting
 from pdetext_lib.models.hopping.unet import UNet
+from pdetext_lib.models.hopping.waves import Waves
 
-GROUPS, VIEWS, CONTEXT = 30, 24, 128
+GROUPS, VIEWS, CONTEXT = 30, 26, 128
 MAPS = (2, 1, 1, 1, 4, 3)  # the channels of each of `Maps`
 MAP_GAIN = 0.4
 SMALL = 1e-6
@@ -61,6 +62,7 @@ class Hop(nn.Module):
         self.to_context = nn.Sequential(nn.Linear(GROUPS, CONTEXT), nn.SiLU(), nn.Linear(CONTEXT, CONTEXT), nn.SiLU())
         self.to_gates = nn.Linear(CONTEXT, len(Gates._fields))
         self.gate_levels = nn.Parameter(torch.full([len(Gates._fields)], -0.15))
+        self.waves = Waves()
         self.unet = UNet(VIEWS, sum(MAPS), CONTEXT)
 
     def forward(self, state: Tensor, setting: Setting, precision: torch.dtype = torch.float32) -> Hopped:
@@ -70,7 +72,7 @@ class Hop(nn.Module):
         curvature = layers.curvatures(u, setting)
         diffusion = _pair(setting.x.diffusion, setting.y.diffusion)
         bending = (diffusion * curvature).sum(1, keepdim=True)
-        roughness = layers.roughness(setting) + SMALL
+        roughness = layers.roughness(setting.x.diffusion, setting.y.diffusion, setting) + SMALL
         gaps = _wall_maps(u, setting)
         with torch.no_grad():
             mean = u.mean((2, 3), keepdim=True)
@@ -101,13 +103,14 @@ class Hop(nn.Module):
         samples = layers.sampled_at(carried, origin)
         moved = layers.straightened(samples, origin)
         early = _reaction(moved, setting)
-        draft = blurred(moved - u, gates.draft_gain * (early + middle_source))
+        waves = self.waves(state, setting) if _is_present(setting.relief) else torch.zeros_like(state)
+        draft = blurred(moved - u, gates.draft_gain * (early + middle_source)) + waves[:, :1]
 
         late = _reaction(draft, setting)
         turning = layers.sampled_at(layers.framed(_flow(draft, setting) - flow, setting), halfway)
         draft_curvature = layers.curvatures(draft, setting)
         sizes = [u - mean, draft - mean, moved - mean, 4 * (draft - moved), 4 * curvature, 4 * draft_curvature]
-        sizes += [momentum, early, 2 * (late - early), middle_source, source - middle_source, gaps]
+        sizes += [momentum, 2 * waves[:, 1:], early, 2 * (late - early), middle_source, source - middle_source, gaps]
         inflow = _inflow(origin, setting)
         shifts = [middle_flow / 6, turning, middle_flow - flow, _slope(draft, setting), inflow]
         views = torch.cat([torch.cat(sizes, 1) / scale, *shifts], 1)
@@ -132,7 +135,7 @@ class Hop(nn.Module):
         smooth = blurred((1 - lingering) * shifted, lingering * shifted + added + activity * maps.soft)
         details = torch.cat([late - early, draft - moved, haste * draft_curvature], 1)
         correction = activity * maps.sharp + (maps.weights * details).sum(1, keepdim=True)
-        swell = scale * each(setting.x.waves + setting.y.waves) / 2 * maps.water
+        swell = scale * each(setting.x.waves + setting.y.waves) / 12 * maps.water + waves
         new = smooth + correction + swell[:, :1]
 
         due = (u + source + bending).mean((2, 3), keepdim=True)
@@ -156,10 +159,13 @@ def _slope(u: Tensor, setting: Setting) -> Tensor:
 
 
 def _flow(u: Tensor, setting: Setting) -> Tensor:
-    uniform = _pair(setting.x.velocity, setting.y.velocity)
-    return (
-        uniform + _pair(setting.x.steepening, setting.y.steepening) * u + each(setting.swirl) * layers.induced_flow(u)
-    )
+    flow = _pair(setting.x.velocity, setting.y.velocity) + _pair(setting.x.steepening, setting.y.steepening) * u
+    return flow + each(setting.swirl) * layers.induced_flow(u) if _is_present(setting.swirl) else flow
+
+
+def _is_present(coefficient: Tensor) -> bool:
+    """If not, its term can be skipped."""
+    return torch.compiler.is_compiling() or coefficient.requires_grad or bool(coefficient.any())
 
 
 def _inflow(origin: Tensor, setting: Setting) -> Tensor:

@@ -92,10 +92,10 @@ def in_cells(amplitudes: Tensor, setting: Setting) -> Tensor:
     return setting.x.modes[:, None] @ amplitudes @ setting.y.modes[:, None].mT
 
 
-def roughness(setting: Setting) -> Tensor:
-    """Of each pair of modes, weighted by the diffusion along each axis: (batch, 1, mode, mode)."""
-    along_x = setting.x.diffusion[:, None] * setting.x.roughness
-    along_y = setting.y.diffusion[:, None] * setting.y.roughness
+def roughness(weight_x: Tensor, weight_y: Tensor, setting: Setting) -> Tensor:
+    """Of each pair of modes, with a weight for each axis: (batch, 1, mode, mode)."""
+    along_x = weight_x[:, None] * setting.x.roughness
+    along_y = weight_y[:, None] * setting.y.roughness
     return (along_x[:, :, None] + along_y[:, None, :])[:, None]
 
 
