@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from pdetext_lib.data.dataset import Dataset
 
@@ -16,11 +15,13 @@ def welch_margin(variances: Sequence[float], counts: Sequence[int]) -> float:
 
     For one mean, this is Student's interval.
     """
+    from scipy.special import stdtrit  # Student's quantile. SciPy is slow to import
+
     shares = np.divide(variances, counts)
     if not shares.any():
         return 0.0
     freedom = 1 / ((shares / shares.sum()) ** 2 / np.subtract(counts, 1)).sum()
-    return float(stats.t.ppf((1 + CONFIDENCE) / 2, freedom) * np.sqrt(shares.sum()))
+    return float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * np.sqrt(shares.sum()))
 
 
 def mean_interval(values: np.ndarray) -> tuple[float, float]:
