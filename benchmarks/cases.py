@@ -9,9 +9,9 @@ import pdetext_lib as pt
 from pdetext_lib.equations import BUILT_IN
 from pdetext_lib.equations.random_fields import stretched
 from pdetext_lib.equations.whole_problems import WHOLE, draw_shape
-from pdetext_lib.general.draws import KINDS, Drawn, draw
 from pdetext_lib.problems.formulas import Formula
 from pdetext_lib.problems.rectangles import Rectangle
+from pdetext_lib.training.general.draws import KINDS, Drawn, draw
 
 SEED = 4  # training, validation and calibration took 1, 2 and 3
 SETS = {

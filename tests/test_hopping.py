@@ -7,12 +7,12 @@ import pytest
 import torch
 
 import pdetext_lib as pt
-from pdetext_lib.general import __main__ as command
-from pdetext_lib.general import bound, corpus, training
 from pdetext_lib.general.grids import seen
 from pdetext_lib.general.scaling import scaled
 from pdetext_lib.models.hopping import layers
 from pdetext_lib.models.hopping.setting import flipped, negated, transposed
+from pdetext_lib.training.general import __main__ as command
+from pdetext_lib.training.general import calibration, corpus, loop
 
 
 def general(x="x", y="y", left="left", right="right", bottom="bottom", top="top", turn=lambda a, b: (a, b), sign=1):
@@ -64,8 +64,8 @@ def test_the_command_trains_resumes_and_leaves_a_model(tmp_path, monkeypatch):
     monkeypatch.setattr(command, "ROUND", ("scalar",))
     monkeypatch.setattr(command, "ProcessPoolExecutor", lambda *_: ThreadPoolExecutor(1))
     monkeypatch.setitem(corpus.PARTS, "scalar", ("diffusion",) * 8)
-    monkeypatch.setattr(bound, "STEPS", 5)
-    monkeypatch.setattr(training, "REPORTS", 1)
+    monkeypatch.setattr(calibration, "STEPS", 5)
+    monkeypatch.setattr(loop, "REPORTS", 1)
     steps = []
     for minutes in (0.002, 0.002, 0.03):
         command.main(tmp_path, minutes=minutes, rounds=1, batch_size=2, device="cpu")

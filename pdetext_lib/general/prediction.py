@@ -29,7 +29,7 @@ class Stated(NamedTuple):
 def predict(networks: Networks, text: Any, initial: Any, time: Any, extrapolate: bool, grid: Any) -> xr.DataArray:
     several = isinstance(text, list | tuple | np.ndarray | pd.Series)
     given = list(text) if several else [text]
-    batch = batch_of(initial, channels=1)
+    batch = batch_of(initial, channel_counts=(1,))
     if not given or batch == []:
         raise PdeTextError(f"The list of {'states' if given else 'texts'} is empty.")
     if batch and several and len(batch) != len(given):
@@ -102,7 +102,7 @@ def _stated(given: list[Any], overridden: list[str]) -> list[Stated]:
 
 def _grouped_answers(networks: Networks, cases: list[Case], shape: Shape, extrapolate: bool) -> list[Answer]:
     """Steady problems go apart from the rest."""
-    results = {}
+    results: dict[int, Answer] = {}
     for steady in (False, True):
         if rows := [row for row, case in enumerate(cases) if (case.problem.time == STEADY) == steady]:
             results.update(zip(rows, answers(networks, [cases[row] for row in rows], shape, extrapolate), strict=True))

@@ -24,6 +24,20 @@ TRAVEL, STEEPENING, WAVES, FOLDINGS, TURNING = 10.0, 4.0, 5.0, 0.8, 2.0
 SETTLING = 9  # e-foldings of the slowest mode that pass for a steady state
 
 
+class Along(NamedTuple):
+    """One problem's `Axis`, in double precision, with the offset removed but not yet the scale."""
+
+    diffusion: float
+    velocity: float
+    steepening: float
+    waves: float
+    periodic: bool
+    shares: np.ndarray
+    walls: np.ndarray
+    modes: np.ndarray
+    roughness: np.ndarray
+
+
 class Scaled(NamedTuple):
     """One problem as a batch of one. Its field is offset + scale × u."""
 
@@ -47,7 +61,7 @@ def scaled(problem: Problem, initial: np.ndarray, time: float) -> Scaled:
     def tensor(values: object) -> Tensor:
         return torch.from_numpy(np.asarray(values, np.float32))[None]
 
-    def normalised(axis: Axis) -> Axis:
+    def normalised(axis: Along) -> Axis:
         return Axis(*map(tensor, axis._replace(steepening=axis.steepening * scale, walls=axis.walls / scale)))
 
     is_water = bool(problem.term(terms.Gravity))
@@ -100,8 +114,7 @@ def settling(problem: Problem) -> tuple[float | None, float]:
     return (held / shares.sum() if shares.any() else None), time
 
 
-def _axis(problem: Problem, index: int, offset: float, time: float) -> Axis:
-    """Of NumPy values, with the offset removed but not yet the scale."""
+def _axis(problem: Problem, index: int, offset: float, time: float) -> Along:
     cell = (problem.domain.width, problem.domain.height)[index] / CELLS
     diffusion = problem.term(terms.Diffusion) or terms.Diffusion(0)
     viscosity = problem.term(terms.Viscosity) or terms.Viscosity(0)
@@ -119,7 +132,7 @@ def _axis(problem: Problem, index: int, offset: float, time: float) -> Axis:
         if not gravity:
             walls[row] = value * cell / 2 if isinstance(wall, Neumann) else shares[row] * (value - offset)
     periodic = isinstance(conditions[0], Periodic)
-    return Axis(
+    return Along(
         (diffusion.diffusivity + viscosity.viscosity) * time / cell**2,
         (advection.velocity_x, advection.velocity_y)[index] * time / cell + steepening * offset,
         steepening,
@@ -138,13 +151,13 @@ def _share(wall: Wall, cell: float) -> float:
     return float(isinstance(wall, Dirichlet | Reflecting))
 
 
-def _is_closed(axis: Axis, is_water: bool) -> bool:
+def _is_closed(axis: Along, is_water: bool) -> bool:
     if is_water:
         return bool(axis.periodic or axis.shares.all())
     return bool(axis.periodic or not (axis.shares.any() or axis.velocity or axis.steepening))
 
 
-def _decay_rates(axis: Axis) -> np.ndarray:
+def _decay_rates(axis: Along) -> np.ndarray:
     """Estimates, from upwind differences."""
     upwind = np.eye(CELLS, k=-1) - np.eye(CELLS)
     shares = axis.shares if axis.velocity > 0 else axis.shares[::-1]
@@ -153,7 +166,7 @@ def _decay_rates(axis: Axis) -> np.ndarray:
     return -np.linalg.eigvals(matrix).real
 
 
-def _extremes(state: np.ndarray, source: np.ndarray, reaction: Polynomial, x: Axis, y: Axis) -> tuple[float, float]:
+def _extremes(state: np.ndarray, source: np.ndarray, reaction: Polynomial, x: Along, y: Along) -> tuple[float, float]:
     """Roughly the lowest and highest values that the field will take."""
     reached = [state.min(), state.max()]
     loss = 0.0
@@ -165,7 +178,7 @@ def _extremes(state: np.ndarray, source: np.ndarray, reaction: Polynomial, x: Ax
         loss += axis.diffusion * axis.roughness[0] + (0 if axis.periodic else abs(axis.velocity) / CELLS)
     ends = np.array([min(reached), max(reached)])
     gains = np.array([source.min(), source.max()]) / (1 + loss)
-    constant, linear, quadratic, cubic = np.pad(reaction.coef, (0, 4 - len(reaction.coef)))
+    constant, linear, quadratic, cubic = np.pad(reaction.coef, (0, 4 - len(reaction.coef))).tolist()
     steps = 32 if reaction.coef.any() else 1
     for _ in range(steps):
         rate = gains + constant + ends * (linear + ends * (quadratic + ends * cubic))

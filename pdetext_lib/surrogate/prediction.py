@@ -37,7 +37,7 @@ class Case(NamedTuple):
 def predict(model: Surrogate, text: Any, initial: Any, time: Any, extrapolate: bool, grid: Any) -> xr.DataArray:
     several = isinstance(text, list | tuple | np.ndarray | pd.Series)
     given = list(text) if several else [text]
-    batch = batch_of(initial, model.config)
+    batch = batch_of(initial, (len(model.config.channels), len(model.config.given_channels)))
     if not given or batch == []:
         raise PdeTextError(f"The list of {'states' if given else 'texts'} is empty.")
     if batch and several and len(batch) != len(given):

@@ -23,7 +23,7 @@ class State(NamedTuple):
     grid: Regridding
 
 
-def batch_of(initial: Any, config: ModelConfig) -> list[Any] | None:
+def batch_of(initial: Any, channel_counts: tuple[int, ...]) -> list[Any] | None:
     """The states along a leading or `sample` axis; None for a single state."""
     if isinstance(initial, xr.Dataset):
         initial = initial.to_dataarray("channel")
@@ -37,8 +37,7 @@ def batch_of(initial: Any, config: ModelConfig) -> list[Any] | None:
     elif not isinstance(initial, np.ndarray | torch.Tensor):
         return None
     array = real_array(initial)
-    counts = len(config.channels), len(config.given_channels)
-    is_batch = array.ndim == 4 or (array.ndim == 3 and 1 in counts and array.shape[-1] not in counts)
+    is_batch = array.ndim == 4 or (array.ndim == 3 and 1 in channel_counts and array.shape[-1] not in channel_counts)
     return list(array) if is_batch else None
 
 

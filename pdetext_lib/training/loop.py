@@ -66,7 +66,7 @@ class Run:
         self.training, self.folder, self.ranks = training, folder, ranks
         self.precision = fast_dtype(ranks.device) if self.settings.mixed_precision else torch.float32
         kind = OPTIMIZERS[check_choice("optimizer", self.network.backbone.optimizer, OPTIMIZERS)]
-        self.optimizer = kind(self.network, self.settings.rate, self.precision)
+        self.optimizer = kind(self.network, self.network.backbone.hidden_matrices(), self.settings.rate, self.precision)
         pairs = self.settings.steps * self.settings.batch_size
         points = model.shape[0] * model.shape[1]
         self.backbone = compiled(self.network.backbone, dynamic=False) if pairs * points >= WORTH_COMPILING else None

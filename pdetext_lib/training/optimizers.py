@@ -3,9 +3,7 @@
 import math
 
 import torch
-from torch import Tensor
-
-from pdetext_lib.surrogate.network import Network
+from torch import Tensor, nn
 
 BETAS = (0.9, 0.99)
 RISE, FIRST_RATE = 0.3, 0.04  # of the run and of the peak rate, as in torch's OneCycleLR
@@ -18,23 +16,23 @@ MOMENTUM = 0.95
 class Adam:
     """The paper's: Adam on a one-cycle schedule."""
 
-    def __init__(self, network: Network, learning_rate: float, precision: torch.dtype) -> None:
+    orthogonalises = False
+
+    def __init__(self, network: nn.Module, hidden: list[Tensor], learning_rate: float, precision: torch.dtype) -> None:
         self.learning_rate, self.precision = learning_rate, precision
         self.parameters = {name: weight for name, weight in network.named_parameters() if weight.requires_grad}
-        hidden = set(self.orthogonalised(network))
-        self.matrices = {name: weight for name, weight in self.parameters.items() if weight in hidden}
+        device = next(network.parameters()).device
+        matrices = set(hidden) if self.orthogonalises else set()
+        self.matrices = {name: weight for name, weight in self.parameters.items() if weight in matrices}
         self.momenta = {name: torch.zeros_like(weight) for name, weight in self.matrices.items()}
         rest = [weight for name, weight in self.parameters.items() if name not in self.matrices]
         self.adam = torch.optim.Adam(
             rest,
-            torch.zeros((), device=network.device),  # a recorded step can follow a tensor, but not a number
+            torch.zeros((), device=device),  # a recorded step can follow a tensor, but not a number
             BETAS,
             fused=not any(weight.is_complex() for weight in rest),
-            capturable=network.device.type == "cuda",
+            capturable=device.type == "cuda",
         )
-
-    def orthogonalised(self, network: Network) -> list[Tensor]:
-        return []
 
     def schedule(self, progress: float) -> float:
         if progress < RISE:
@@ -70,8 +68,7 @@ class Muon(Adam):
     torch's own Muon always works in bfloat16, which is many times slower on a CPU that lacks it.
     """
 
-    def orthogonalised(self, network: Network) -> list[Tensor]:
-        return network.backbone.hidden_matrices()
+    orthogonalises = True
 
     def schedule(self, progress: float) -> float:
         return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))

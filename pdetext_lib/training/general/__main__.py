@@ -1,4 +1,4 @@
-"""Retrain the shipped model: python -m pdetext_lib.general runs/general --minutes 600"""
+"""Retrain the shipped model: python -m pdetext_lib.training.general runs/general --minutes 600"""
 
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -8,11 +8,12 @@ from pathlib import Path
 import cyclopts
 import torch
 
-from pdetext_lib.general.bound import calibrated, trials
-from pdetext_lib.general.corpus import Corpus, step_back, write_part
-from pdetext_lib.general.training import Training
+from pdetext_lib.general.model import WEIGHTS
 from pdetext_lib.numerics.device import choose_device
 from pdetext_lib.tensor_files import save_tensors
+from pdetext_lib.training.general.calibration import calibrated, trials
+from pdetext_lib.training.general.corpus import Corpus, write_part
+from pdetext_lib.training.general.loop import Training
 
 ROUND = ("scalar",) * 8 + ("water",) * 6 + ("flow",)  # the files of one round: 672 problems
 TRAINING, VALIDATION, CALIBRATION = 1, 2, 3  # the seeds of their problems
@@ -44,7 +45,7 @@ def main(
     held_out = 1 + rounds // 12
     order = [(VALIDATION, 0), (TRAINING, 0), *((CALIBRATION, number) for number in range(held_out))]
     order += [(TRAINING, number) for number in range(1, rounds)]
-    pool = ProcessPoolExecutor(workers, get_context("spawn"), step_back)
+    pool = ProcessPoolExecutor(workers, get_context("spawn"), torch.set_num_threads, (1,))
     try:
         jobs = []
         for seed, number in order:
@@ -62,11 +63,11 @@ def main(
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     tried = trials(training.hop, Corpus(data, f"*-{CALIBRATION}-*.safetensors", chosen))
-    save_tensors(folder / "trials.safetensors", tried, {})
+    save_tensors(folder / "trials.safetensors", tried, {})  # what the bound rests on
     parts = torch.nn.ModuleDict({"hop": training.hop, "bound": calibrated(tried["signs"], tried["errors"], seed=0)})
     (folder / "model").mkdir(exist_ok=True)
     notes = training.notes | {"calibration": len(tried["errors"])}
-    save_tensors(folder / "model" / "general.safetensors", parts.state_dict(), notes)
+    save_tensors(folder / "model" / WEIGHTS, parts.state_dict(), notes)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def draw(kind: str, rng: Generator) -> Drawn:
     else:
         drawn = {"navier_stokes": _flow, "shallow_water": _water}.get(kind, _scalar)(kind, rng)
     if kind != "steady" and rng.random() < SHORT_CHANCE:
-        return drawn._replace(problem=drawn.problem.overridden(time=drawn.problem.time * _log(rng, 0.01, 1)))
+        return drawn._replace(problem=drawn.problem.overridden(time=drawn.problem.duration * _log(rng, 0.01, 1)))
     return drawn
 
 
@@ -69,7 +69,7 @@ def _scalar(kind: str, rng: Generator) -> Drawn:
         law.append(terms.Reaction(-diffusivity * _log(rng, 0.5, 100)))
     if rng.random() < (0.5 if kind in ("mixed", "steady") else 0.2):
         shape = "1" if rng.random() < 0.25 else _shapes(rng, height, positive, SMOOTH + SHARP[:2])
-        law.append(terms.Source(f"{_log(rng, 0.1, 6):.3g} * ({shape})"))
+        law.append(terms.Source(Formula(f"{_log(rng, 0.1, 6):.3g} * ({shape})")))
     background = 0.0 if rng.random() < 0.6 else round(rng.uniform(0 if positive else -0.7, 0.7), 2)
     walls = _scalar_walls(rng, height, background, positive)
     for term in law:
@@ -116,7 +116,7 @@ def _scalar_walls(rng: Generator, height: float, background: float, positive: bo
                 start, periods = rng.uniform(0, 0.6), rng.integers(1, 5)
                 band = f"where(({s} > {start:.2f}) & ({s} < {start + rng.uniform(0.15, 0.6):.2f}), 1, 0)"
                 shape = rng.choice([f"sin({periods} * pi * {s})**{1 + positive}", f"4 * {s} * (1 - {s})", s, band])
-                return Dirichlet(f"{background} + {rng.uniform(0.3, 1):.3g} * {shape}")
+                return Dirichlet(Formula(f"{background} + {rng.uniform(0.3, 1):.3g} * {shape}"))
             case "insulated":
                 return Neumann(0)
             case "flux":
@@ -154,7 +154,9 @@ def _flow(kind: str, rng: Generator) -> Drawn:
     forced = rng.random() < 0.45
     if forced:
         peak *= 0.7
-        law.append(terms.Forcing(f"{rng.uniform(1, 22):.3g} * ({_shapes(rng, 1, False, waves, periodic=True)})"))
+        law.append(
+            terms.Forcing(Formula(f"{rng.uniform(1, 22):.3g} * ({_shapes(rng, 1, False, waves, periodic=True)})"))
+        )
     problem = Problem(law, time=1)
     dice = rng.random()
     if forced and dice < 0.3:
@@ -185,7 +187,7 @@ def _shapes(
     rng: Generator, height: float, positive: bool, kinds: tuple[str, ...], periodic: bool = False, least: int = 1
 ) -> str:
     """A sum of up to three shapes, of a size near 1."""
-    count = max(least, rng.choice([1, 1, 2, 3]))
+    count = max(least, int(rng.choice([1, 1, 2, 3])))
     parts = []
     for _ in range(count):
         shape = draw_shape(str(rng.choice(kinds)), 1, height, rng, periodic)

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pdetext_lib.general.corpus import Corpus
-from pdetext_lib.general.draws import KINDS
 from pdetext_lib.models.hopping.hop import Hop
 from pdetext_lib.models.hopping.layers import rms
 from pdetext_lib.models.hopping.setting import Setting, flipped, mapped, negated, transposed
 from pdetext_lib.numerics.device import compiled, fast_dtype, hardware
 from pdetext_lib.tensor_files import load_tensors, save_tensors
+from pdetext_lib.training.general.corpus import Corpus
+from pdetext_lib.training.general.draws import KINDS
+from pdetext_lib.training.optimizers import Muon
 
 SHARES = dict(zip(KINDS, (0.07, 0.13, 0.16, 0.1, 0.14, 0.04, 0.18, 0.18), strict=True))  # of each batch
-MUON_RATE, ADAM_RATE = 2e-3, 1.5e-3
-WARM_UP, COOL_DOWN = 0.01, 0.7  # as shares of the run
+LEARNING_RATE = 3e-3
 FLOOR = 0.02  # the loss is the logarithm of each spread error plus this
 OUTLIER = 10
 REPORTS = 20
@@ -61,12 +61,7 @@ class Training:
         self.forward = (
             compiled(self._hop_and_loss, dynamic=False) if corpus.device.type == "cuda" else self._hop_and_loss
         )
-        matrices = self.hop.unet.hidden_matrices()
-        rest = [weight for weight in self.hop.parameters() if not any(weight is matrix for matrix in matrices)]
-        self.optimizers = {
-            MUON_RATE: torch.optim.Muon(matrices, weight_decay=0.03, adjust_lr_fn="match_rms_adamw"),
-            ADAM_RATE: torch.optim.Adam(rest, betas=(0.9, 0.99), fused=True),
-        }
+        self.optimizer = Muon(self.hop, self.hop.unet.hidden_matrices(), LEARNING_RATE, self.precision)
         self.notes: dict[str, Any] = {"seed": seed, "batch_size": batch_size, "steps": 0, "seconds": 0.0, "history": []}
         if self.path.exists():
             weights, self.notes = load_tensors(self.path)
@@ -82,7 +77,7 @@ class Training:
         while notes["seconds"] < seconds:
             started, before = time.monotonic(), notes["seconds"]
             self.corpus.refresh()
-            losses = []
+            losses: list[Tensor] = []
             while not losses or notes["seconds"] < min(before + seconds / REPORTS, seconds):
                 rng = np.random.default_rng([notes["seed"], notes["steps"]])
                 losses.append(self.step(notes["seconds"] / seconds, rng))
@@ -113,9 +108,7 @@ class Training:
         loss.backward()
         if not torch.nn.utils.clip_grad_norm_(self.hop.parameters(), 1.0).isfinite():
             return errors.detach().median()
-        for rate, optimizer in self.optimizers.items():
-            optimizer.param_groups[0]["lr"] = rate * min(progress / WARM_UP, 1, (1 - progress) / COOL_DOWN)
-            optimizer.step()
+        self.optimizer.step(torch.full_like(loss, self.optimizer.rate_at(progress)))
         return errors.detach().median()
 
     @torch.no_grad()

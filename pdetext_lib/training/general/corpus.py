@@ -1,7 +1,6 @@
 """Solved problems to train on, as files that workers write while the training reads them."""
 
 import math
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,7 +14,6 @@ from torch import Tensor
 from pdetext_lib.equations.solving import first_frame, solve_cases
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.files import write_whole
-from pdetext_lib.general.draws import KINDS, Drawn, draw
 from pdetext_lib.general.grids import CELLS
 from pdetext_lib.general.scaling import Scaled, scaled, settling
 from pdetext_lib.models.hopping.setting import Setting, from_tensors, joined
@@ -23,6 +21,7 @@ from pdetext_lib.problems.problem import STEADY
 from pdetext_lib.solvers.refinement import refined
 from pdetext_lib.solvers.scalar import Scalar
 from pdetext_lib.solvers.scheme import Case, Output, Solution
+from pdetext_lib.training.general.draws import KINDS, Drawn, draw
 
 SCALARS = ("diffusion",) * 3 + ("advection",) * 3 + ("burgers",) * 3 + ("reaction",) * 3 + ("mixed",) * 3 + ("steady",)
 PARTS = {
@@ -53,14 +52,6 @@ class Impatient(Scalar):
 
     def grids(self, index: int) -> Sequence[int]:
         return [modes for modes in super().grids(index) if 32 <= modes <= MOST_MODES]
-
-
-def step_back() -> None:
-    """In a worker: leave the training its core."""
-    torch.set_num_threads(1)
-    torch.set_flush_denormal(True)
-    if hasattr(os, "nice"):
-        os.nice(19)
 
 
 def write_part(folder: Path, part: str, number: int, seed: int, device: str, finer: bool = False) -> None:
@@ -111,7 +102,7 @@ def _planned(kind: str, drawn: Drawn, rng: np.random.Generator) -> Planned:
         problem = problem.overridden(time=time)
     start = first_frame(problem, initial, (CELLS, CELLS), smooth=True)[..., 0]
     ready = scaled(problem, start, problem.duration)
-    hops = max(math.ceil(ready.hops * rng.uniform(0.8, 1.7)), rng.choice([1, 2, 2, 3, 4]))
+    hops = max(math.ceil(ready.hops * rng.uniform(0.8, 1.7)), int(rng.choice([1, 2, 2, 3, 4])))
     return Planned(kind, Case(problem, initial, np.linspace(0, problem.duration, min(hops, MOST_HOPS) + 1)), ready)
 
 
