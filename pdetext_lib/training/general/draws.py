@@ -154,9 +154,8 @@ def _flow(kind: str, rng: Generator) -> Drawn:
     forced = rng.random() < 0.45
     if forced:
         peak *= 0.7
-        law.append(
-            terms.Forcing(Formula(f"{rng.uniform(1, 22):.3g} * ({_shapes(rng, 1, False, waves, periodic=True)})"))
-        )
+        size, shape = rng.uniform(1, 22), _shapes(rng, 1, False, waves, periodic=True)
+        law.append(terms.Forcing(Formula(f"{size:.3g} * ({shape})")))
     problem = Problem(law, time=1)
     dice = rng.random()
     if forced and dice < 0.3:

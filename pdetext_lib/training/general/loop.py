@@ -21,7 +21,7 @@ SHARES = dict(zip(KINDS, (0.07, 0.13, 0.16, 0.1, 0.14, 0.04, 0.18, 0.18), strict
 LEARNING_RATE = 3e-3
 FLOOR = 0.02  # the loss is the logarithm of each spread error plus this
 OUTLIER = 10
-REPORTS = 20
+REPORTS, VALIDATION_BATCHES = 20, 6
 
 
 def unrolled_hops(progress: float, rng: np.random.Generator) -> int:
@@ -74,6 +74,8 @@ class Training:
 
     def run(self, seconds: float, validation: Corpus) -> None:
         notes = self.notes
+        samples = np.random.default_rng(0).permutation(len(validation.hops))[: VALIDATION_BATCHES * self.batch_size]
+        kinds = validation.kinds[samples]
         while notes["seconds"] < seconds:
             started, before = time.monotonic(), notes["seconds"]
             self.corpus.refresh()
@@ -83,13 +85,13 @@ class Training:
                 losses.append(self.step(notes["seconds"] / seconds, rng))
                 notes["steps"] += 1
                 notes["seconds"] = before + time.monotonic() - started
-            errors = self.errors(validation)
+            errors = self.errors(validation, samples)
             report = {"step": notes["steps"], "train": torch.stack(losses).nanmean().item()}
             report |= {"validation": float(np.median(errors)), "seconds": notes["seconds"]}
             notes["history"].append(report)
             notes |= {"trajectories": len(self.corpus.hops), "hardware": hardware(self.corpus.device)}
             save_tensors(self.path, self.hop.state_dict(), notes)
-            medians = [np.median(errors[validation.kinds == kind]) for kind in np.unique(validation.kinds)]
+            medians = [np.median(errors[kinds == kind]) for kind in np.unique(kinds)]
             print(
                 *(f"{value:.4g}" for value in report.values()), len(self.corpus.hops), np.round(medians, 4), flush=True
             )
@@ -112,13 +114,13 @@ class Training:
         return errors.detach().median()
 
     @torch.no_grad()
-    def errors(self, corpus: Corpus) -> np.ndarray:
+    def errors(self, corpus: Corpus, samples: np.ndarray) -> np.ndarray:
         """The spread error of each trajectory's last frame."""
-        samples = np.arange(len(corpus.hops))
-        setting, (initial, truth) = corpus.windows(samples, np.stack([0 * samples, corpus.hops]))
+        hops = corpus.hops[samples]
+        setting, (initial, truth) = corpus.windows(samples, np.stack([0 * hops, hops]))
         state = initial.clone()
-        for hop in range(corpus.hops.max()):
-            moving = corpus.sent(np.flatnonzero(corpus.hops > hop))
+        for hop in range(hops.max()):
+            moving = corpus.sent(np.flatnonzero(hops > hop))
             state[moving] = self.hop(state[moving], setting.rows(moving), self.precision).state
         return spread_errors(state[:, :1], truth[:, :1], initial[:, :1]).nan_to_num(np.inf).cpu().numpy()
 
