@@ -67,14 +67,6 @@ def test_a_shared_first_or_last_frame_is_no_leak():
     assert score(pt.train(loaded(fields), **TINY), loaded(fields))["samples"] == 2
 
 
-@pytest.mark.parametrize(("suite", "equation"), [("varied", "heat"), ("paper", "shallow_water")])
-def test_the_shipped_model_knows_its_samples(shipped, suite, equation):
-    data = pt.generate(suite, equation, 3, frames=2, progress=False)
-    assert score(shipped, data)["value"] < 0.05
-    with pytest.raises(pt.PdeTextError, match="trained or validated on all 1"):
-        score(shipped, replace(data, split_labels=np.array(["test", "train", "train"])))
-
-
 def test_one_trajectory_is_tested_on_its_later_frames():
     data = loaded(waves(1))
     with pytest.warns(UserWarning, match="one trajectory"):

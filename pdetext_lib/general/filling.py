@@ -11,6 +11,7 @@ from pdetext_lib.general.answers import Case, Networks, answers
 from pdetext_lib.general.grids import OWN, seen
 from pdetext_lib.general.prediction import check_known
 from pdetext_lib.labels import elapsed_times
+from pdetext_lib.metrics import FADED
 from pdetext_lib.problems.problem import STEADY, Problem
 from pdetext_lib.problems.terms import Diffusion
 from pdetext_lib.problems.walls import Row
@@ -38,14 +39,18 @@ def filled(networks: Networks, reading: Reading, before: Any, after: Any, time: 
     sought = [*blanks, *reading.unstated, *["boundary_value"] * guesses_walls]
     family = Family({name: ranges[name] for name in sought if name in ranges}, KINDS_OF_WALL * guesses_walls)
 
-    def predicted(rows: list[Row]) -> np.ndarray:
-        cases = [Case(Problem.from_row(problem.to_row() | row), start, times) for row in rows]
-        return np.array([answer.fields[0] for answer in answers(networks, cases, OWN, extrapolate=True)])
+    def case(row: Row) -> Case:
+        return Case(Problem.from_row(problem.to_row() | row), start, times)
 
-    found = fill(reading, family, predicted, start.values, end.values, USUAL_MISFIT)
-    if not reading.unstated:  # declines wherever `predict` would
-        answers(networks, [Case(Problem.from_row(problem.to_row() | found.values), start, times)], OWN, extrapolate)
-    return found
+    def predicted(rows: list[Row]) -> np.ndarray:
+        return np.array([answer.fields[0] for answer in answers(networks, list(map(case, rows)), OWN, True)])
+
+    def error_at(row: Row) -> float:
+        """Declines wherever `predict` would."""
+        (answer,) = answers(networks, [case(row)], OWN, extrapolate)
+        return answer.bounds[0] * max(end.values.std(), FADED * start.values.std())
+
+    return fill(reading, family, predicted, start.values, end.values, USUAL_MISFIT, error_at)
 
 
 def _ranges(problem: Problem, frames: np.ndarray) -> dict[str, Range]:

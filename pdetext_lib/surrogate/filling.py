@@ -20,7 +20,7 @@ from pdetext_lib.text.reader import Reading
 
 # An interval holds every value that moves the prediction by less than this share of the best fit's own error.
 TOLERANCE = 0.7
-OFFSETS = np.array([0, 0.01, 0.03, 0.08, 0.18, 0.35, 0.6, 1])  # at which an interval's ends are sought
+OFFSETS = np.array([0, 0.002, 0.01, 0.03, 0.08, 0.18, 0.35, 0.6, 1])  # at which an interval's ends are sought
 NUDGE = 0.005  # the step of a finite difference
 ITERATIONS = 12
 DAMPINGS = (0.01, 1, 20)
@@ -109,8 +109,12 @@ def fill(
     before: np.ndarray,
     after: np.ndarray,
     usual_misfit: float,
+    error_at: Callable[[Row], float] = lambda values: 0.0,
 ) -> Filled:
-    """`predicted` gives what becomes of `before` under each set of values."""
+    """`predicted` gives what becomes of `before` under each set of values.
+
+    `error_at` bounds the root mean square of the model's error there, part of which a fit would hide.
+    """
     if not reading.blanks or not all(role and set(dict(role)) & set(entry.parameters) for role in reading.blanks):
         raise PdeTextError(f"Put {BLANK} in place of each number to find, among: {', '.join(entry.parameters)}.")
     unmasked = np.isfinite(after - before)
@@ -127,14 +131,15 @@ def fill(
     _check(best.fit, best.unknowns, usual_misfit)
 
     found = best.values(best.fit.point)
+    allowance = TOLERANCE * max(best.fit.misfit, error_at(found) * unmasked.sum() ** 0.5 / change)
     intervals: dict[str, tuple[float, float]] = {}
     for index, unknown in enumerate(best.blanks):
-        low, high = unknown.bounds(float(best.fit.point[index]), *interval(best.residuals, best.fit, index))
+        low, high = unknown.bounds(float(best.fit.point[index]), *interval(best.residuals, best.fit, index, allowance))
         intervals |= {name: (low, high) if sign > 0 else (-high, -low) for name, sign in unknown.signs.items()}
     text = reading.text
     for (name, sign), *_ in reading.blanks:
         text = text.replace(BLANK, f"{sign * found[name]:.3g}", 1)
-    return Filled({name: found[name] for name in intervals}, intervals, text, best.fit.misfit)
+    return Filled({name: float(found[name]) for name in intervals}, intervals, text, best.fit.misfit)
 
 
 def check_frames(before: Any, after: Any, time: Any) -> None:
@@ -172,10 +177,9 @@ def best_fit(residuals: Residuals, unknowns: int) -> Fit:
     return fit
 
 
-def interval(residuals: Residuals, fit: Fit, index: int) -> list[float]:
+def interval(residuals: Residuals, fit: Fit, index: int, allowance: float) -> list[float]:
     """The places at which one unknown, moved either way, changes the prediction more than the others can undo."""
     others = np.delete(fit.slopes, index, 1)
-    allowance = TOLERANCE * fit.misfit
     ends = []
     for direction in (-1, 1):
         places = np.unique((fit.point[index] + direction * OFFSETS).clip(0, 1))[::direction]
