@@ -179,11 +179,8 @@ def test_fill_recovers_several_blanks_while_others_are_unstated(shipped):
 
 def test_fill_refuses_frames_that_no_value_explains(shipped, heat):
     text = "Heat equation, periodic, diffusivity [??]"
-    for after, time, cause in (
-        (heat[0], 1, "same"),
-        (heat[0].values[::-1] * 3, 1, "trained"),
-        (heat[1], 0.5, "1 apart"),
-    ):
+    tripled = 3 * heat[0].values
+    for after, time, cause in ((heat[0], 1, "same"), (tripled, 1, "trained"), (heat[1], 0.5, "1 apart")):
         with pytest.raises(pt.PdeTextError, match=cause):
             shipped.fill(text, before=heat[0], after=after, time=time)
     with pytest.raises(pt.PdeTextError, match="in place of"):

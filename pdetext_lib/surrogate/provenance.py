@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -77,22 +76,10 @@ class Samples:
         save_tensors(path, {"seen": torch.tensor(self.seen), "familiar": torch.tensor(self.familiar)}, {})
 
     def has_seen(self, data: Dataset, sample: int) -> bool:
-        drawn = drawn_marks(data.rows[sample], data.frames(sample, [0])[0])
-        return _holds(self.seen, [*drawn, *_content_marks(data, sample)])
+        return _holds(self.seen, _content_marks(data, sample))
 
     def is_familiar(self, data: Dataset, sample: int) -> bool:
         return _holds(self.familiar, [_exact_mark(data, sample)])
-
-
-def drawn_marks(row: dict[str, Any], initial: np.ndarray) -> tuple[int, int]:
-    """Of a sample's values with its initial state's outline, and with that state's mean, which no solver changes.
-
-    The shipped model holds the first, or the second where many samples share their values and outline.
-    """
-    numbers = sorted(f"{value:.6g}" for value in row.values() if isinstance(value, float) and value)
-    outline = initial[::8, ::8] > initial.mean()
-    values = f"{row['equation']} {numbers}"
-    return _mark(values.encode() + outline.tobytes()), _mark(f"{values} {initial.mean(dtype=float):.8f}".encode())
 
 
 def _exact_mark(data: Dataset, sample: int) -> int:
