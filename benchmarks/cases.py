@@ -20,6 +20,7 @@ SETS = {
     "sharp states": tuple(BUILT_IN),
     "paper suite": tuple(BUILT_IN),
 }
+GRIDS = {"navier_stokes": 256, "shallow_water": 256}  # left to itself, `solve` takes minutes on the hardest
 UNIT = Rectangle(0, 1, 0, 1)
 SHARP = ("disc", "step", "ring", "checkers", "box")
 # Shapes that training never drew.
@@ -69,9 +70,9 @@ def truth(name: Name, folder: Path, device: str = "cpu") -> np.ndarray | None:
     """`ends`, kept in the folder; None where `solve` refuses."""
     path = folder / f"{name.set}-{name.kind}-{name.number}.npy"
     if not path.exists():
-        grid = BUILT_IN[name.kind].suite_grid if name.set == "paper suite" else None
+        grid = BUILT_IN[name.kind].suite_grid if name.set == "paper suite" else GRIDS.get(name.kind)
         try:
-            frames = ends(case(name), grid, device if name.kind in ("navier_stokes", "shallow_water") else "cpu")
+            frames = ends(case(name), grid, device if name.kind in GRIDS else "cpu")
         except pt.PdeTextError:
             frames = np.empty(0)
         folder.mkdir(parents=True, exist_ok=True)

@@ -14,14 +14,14 @@ import pandas as pd
 import torch
 
 import pdetext_lib as pt
-from benchmarks.cases import SETS, Name, case, truth
+from benchmarks.cases import GRIDS, SETS, Name, case, truth
 from pdetext_lib.metrics import relative_l2, spread_error
 
 TRUTHS = Path("data/shipped-truths")
 FIGURE = Path("docs/images/calibration.png")
 
 
-def main(*, samples: int = 40, model: Path | None = None, workers: int = 1, device: str = "cpu") -> None:
+def main(*, samples: int = 30, model: Path | None = None, workers: int = 1, device: str = "cpu") -> None:
     """`samples` of each kind in each set. The `workers` and the `device` are the solver's."""
     names = [Name(name, kind, number) for number in range(samples) for name, kinds in SETS.items() for kind in kinds]
     with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
@@ -35,7 +35,7 @@ def main(*, samples: int = 40, model: Path | None = None, workers: int = 1, devi
     table.to_csv(TRUTHS / "scores.csv", index=False)
     print(table.groupby(["set", "kind"], sort=False).apply(_summary).round(4).to_string())
     print(table.groupby("set", sort=False).apply(_summary).round(4).to_string())
-    scalars = table[(table["set"] == "held out") & ~table["kind"].isin(["navier_stokes", "shallow_water"])]
+    scalars = table[(table["set"] == "held out") & ~table["kind"].isin(GRIDS)]
     print("Held-out scalars:", _summary(scalars).round(4).to_dict())
     _plot_calibration(table[table["set"] != "paper suite"])
 
