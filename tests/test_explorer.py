@@ -173,7 +173,7 @@ def test_a_pinned_text_shares_the_state_and_the_scales_and_outlives_a_typo():
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("A 20 cm square slab, diffusivity 1 cm²/s, is held at 80 °C on all sides for 60 s. It starts at", "initial"),
+        ("A 20 cm square slab, diffusivity 1 cm²/s, is held at 80 °C on all sides for 60 s. It starts at", "Finish"),
         ("Shallow water, gravity 1. The initial depth is 2 where x < 0 and 0 elsewhere.", "bed dry"),
     ],
 )

@@ -76,7 +76,7 @@ class Samples:
         save_tensors(path, {"seen": torch.tensor(self.seen), "familiar": torch.tensor(self.familiar)}, {})
 
     def has_seen(self, data: Dataset, sample: int) -> bool:
-        return _holds(self.seen, _content_marks(data, sample))
+        return _holds(self.seen, list(_content_marks(data, sample)))
 
     def is_familiar(self, data: Dataset, sample: int) -> bool:
         return _holds(self.familiar, [_exact_mark(data, sample)])
