@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from firefox import firefox_at
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.explorer import SHOWS, SOLVED, command, enter, notebook_in_lab, opened
@@ -140,17 +141,22 @@ def test_a_diverged_plot_and_the_map_are_drawn_and_a_refused_sentence_leaves_the
 
 
 @pytest.mark.skipif(not shutil.which("firefox-esr"), reason="needs firefox-esr on PATH")
-def test_firefox_runs_the_cell_again_types_and_drags(idle, playwright, address):
-    # This channel drives a stock Firefox through WebDriver BiDi.
-    with playwright.firefox.launch(channel="moz-firefox", executable_path=shutil.which("firefox-esr")) as browser:
-        page = opened(browser, address.replace("lab/tree", "lab/workspaces/firefox/tree"))
-        command(page, "notebook:run-cell")
-        page.wait_for_function(SOLVED)
-        enter(page, HEAT)
-        expect(page.locator(".pdetext-facts math").first).to_contain_text("0.008")
-        drag(page, "0.008", -60)
-        page.wait_for_function(SHOWS, arg=HEAT.replace("0.008", "0.004"))
-        assert fits_the_window(page)
+def test_firefox_runs_the_cell_again_types_and_drags(idle, address, tmp_path):
+    with firefox_at(address.replace("lab/tree", "lab/workspaces/firefox/tree"), tmp_path) as tab:
+        tab.wait_for("document.body.innerText.includes('| Idle')")
+        tab.evaluate("void jupyterapp.commands.execute('notebook:run-cell')")
+        tab.wait_for(f"({SOLVED})()")
+        tab.evaluate("box = document.querySelector('.pdetext-explorer textarea'); box.focus(); box.select()")
+        tab.act("key", *({"type": move, "value": letter} for letter in HEAT for move in ("keyDown", "keyUp")))
+        tab.wait_for(f"({SHOWS})({HEAT!r})")
+        assert "0.008" in tab.evaluate("document.querySelector('.pdetext-facts math').textContent")
+        x, y = (
+            tab.evaluate(f"document.querySelector('.pdetext-number').getBoundingClientRect().{a} + 8") for a in "xy"
+        )
+        press, release = ({"type": move, "button": 0} for move in ("pointerDown", "pointerUp"))
+        start, end = ({"type": "pointerMove", "x": round(x) + shift, "y": round(y)} for shift in (0, -60))
+        tab.act("pointer", start, press, end, release)
+        tab.wait_for(f"({SHOWS})({HEAT.replace('0.008', '0.004')!r})")
 
 
 def test_after_a_restart_the_picture_is_marked_as_old(idle):

@@ -64,6 +64,7 @@ class General(Backbone):
         self.evolving = [channel for channel in range(layout.channels - layout.masked) if channel not in layout.inputs]
         channels = len(self.evolving)
         self.hop = Hop()
+        self.hop.waves.requires_grad_(False)  # no channel hops as water
         self.x = Walls(layout.x, layout.y)
         self.y = Walls(layout.y, layout.x)
         self.to_coefficients = zeroed(nn.Linear(layout.text_width + 1, channels * sum(COEFFICIENTS), bias=False))
