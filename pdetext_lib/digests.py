@@ -24,6 +24,10 @@ BOOKKEEPING = {"__doc__", "__module__", "__firstlineno__", "__annotate_func__", 
 BOOKKEEPING |= {"__slotnames__"}  # left on a class by copying or pickling an instance
 
 
+class Registry[Item](dict[str, Item]):
+    """What else a process happens to have defined. Code that merely refers to it does not change with it."""
+
+
 def code_digest(*things: Any) -> str:
     """Changes with the logic, defaults, closures and globals of functions and classes, and with objects' attributes.
 
@@ -64,6 +68,8 @@ def _name(thing: Any) -> str:
 
 def _parts(thing: Any) -> tuple[Any, ...]:
     match thing:
+        case Registry() | np.ufunc():  # a ufunc's attributes fill in as it is inspected
+            return ()
         case Mapping():
             return tuple(thing.items())
         case list() | np.ndarray():

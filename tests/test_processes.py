@@ -37,6 +37,7 @@ def test_killed_training_ends_as_an_undisturbed_one(small_heat, tmp_path):
     for seed, file in enumerate(("config.json", "checkpoint.safetensors")):
         script = f"pt.train(pt.load_data({small_heat.name!r}), **{TRAIN}, path={str(tmp_path)!r})"
         kill_soon_after(script, (tmp_path / file).exists, seed)
+    pt.Equation("bystander", "-rate * u", parameters={"rate": (1, 2)}, sentence="It fades at {rate}.")
     resumed, undisturbed = pt.train(small_heat, **TRAIN, path=tmp_path), pt.train(small_heat, **TRAIN)
     torch.testing.assert_close(resumed.network.state_dict(), undisturbed.network.state_dict(), rtol=0, atol=0)
 

@@ -10,6 +10,7 @@ from typing import Any, Final, Literal, NamedTuple, Self
 
 import numpy as np
 
+from pdetext_lib.digests import Registry
 from pdetext_lib.errors import PdeTextError, check_choice
 from pdetext_lib.labels import elapsed_times
 from pdetext_lib.problems.formulas import Formula, Quantity, as_quantity, written
@@ -53,7 +54,7 @@ DEFAULTS = {
     "navier_stokes": Defaults("w", Periodic(), Rectangle(0, 1, 0, 1), 10.0),
     "shallow_water": Defaults("h", OPEN, Rectangle(-2.5, 2.5, -2.5, 2.5), 1.0),
 }
-DEFINED: dict[str, OwnEquation] = {}  # the users' equations made in this process, by name
+DEFINED = Registry[OwnEquation]()  # the users' equations made in this process, by name
 
 
 @dataclass(frozen=True, init=False)
