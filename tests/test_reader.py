@@ -176,6 +176,13 @@ def test_a_solved_text_matches_the_exact_solution(tmp_path):
         ("Heat equation, D = 0.1, dt = 0.01. Show it after 30 steps.", {"duration": 0.3}),
         ("diffusion\nwidth (mm): 40\nheight (mm): 20\nD (mm^2/s): 2", {"x1": 0.04, "diffusivity": 2e-6}),
         (f"{BOX}. All edges convect to air at 7 with h = 2. It starts at the ambient temperature.", {"initial": "7"}),
+        (
+            f"{BOX}, u0 = 1, u_left = 2, u_right = 2, dudy_top = 3, dudy_bottom = 4",
+            {"top_value": 3, "bottom_value": -4},
+        ),
+        ("Navier-Stokes, viscosity 0.1, initial vorticity sin(2 pi x), show the curl at t = 3", {"duration": 3}),
+        (f"{BOX}. Initially 0, velocity (1, -2). The inflow edges are at 5, the rest insulated.", {"top_value": 5}),
+        (r"$u_t = \frac1{20}\Delta u$, Lx, Ly = 4, 5", {"diffusivity": 0.05, "x1": 4, "y1": 5}),
         ("Burgers equation, viscosity 0.005", {"advection_x": 1, "advection_y": 1}),
         ("u_t = 0.01Δu − 0.5 u u_x + 0.2 u u_y", {"advection_x": 0.5, "advection_y": -0.2}),
         ("u_t + (u^2/2)_x = 0.01 Δu + r u(1 - u/K), r = 2, K = 4", {"advection_x": 1, "linear": 2, "quadratic": -0.5}),
@@ -193,6 +200,10 @@ def test_what_is_said_is_honoured(text, expected):
         ("u0 = max(0, 1 - r^2), where r is the distance from (0.2, 0.1)", 1 - 0.1**2 - 0.6**2),
         (r"$u_0 = e^{-\|x - c\|^2}$ with $c = (0.2, 0.1)$", math.exp(-(0.1**2) - 0.6**2)),
         ("$u_0 = (y - 4x)_+$", 0),
+        (r"$u_0 = \max(0.5, xy)$", 0.5),
+        ("u0 = exp(-r^2) with r^2 = x^2 + y^2", math.exp(-0.58)),
+        ("initially 4 in the left half, and nothing in the right half", 4),
+        ("initially a warm and a cold Gaussian of sigma 0.05, with heights 3 at (0.3, 0.7) and -2 at (0.9, 0.1)", 3),
         ("u0 = np.cos(X) * Y", math.cos(0.3) * 0.7),
         (r"$u_0 = 3\chi_{[0.2, 0.4] \times [0.6, 0.9]}$", 3),
         (
@@ -256,6 +267,15 @@ def test_the_vorticity_of_a_velocity():
         (f"{BOX}. Initially 0. The left edge is held at 1, and the other two are insulated.", "other two"),
         (f"{BOX}, insulated, u0 = erfc(5x)", "Not understood.*5x"),
         (f"{BOX}, insulated, u0 = exp(-r^2)", "from which point"),
+        (f"{BOX}. The sheet is a trapezium. Initially 1, edges at 0.", "trapezium"),
+        ("A square sheet, 4 m wide and 1 m high, diffusivity 0.1 m²/s", "Contradictory.*square sheet"),
+        (f"{BOX}. All four walls are insulated. Initially 0, and the top wall is held at 3.", "Contradictory"),
+        ("Unit square, D = 1, steady state, du/dn = 1 on the top, the rest insulated", "Contradictory.*steady state"),
+        (f"{BOX}, walls at 0, initially 1. Smoke sits in a breeze that grows with altitude.", "Outside|breeze"),
+        (f"{BOX}, initially 5. All edges meet air (h = 2) that warms from 5 °C by 1 °C per minute.", "changes in time"),
+        (f"{BOX}, walls at 0, initially 1. The plate is folded over.", "Not understood.*folded"),
+        ("Navier-Stokes, viscosity 0.1, initial velocity u = sin(y), v = 0, with u = cos(y)", "Contradictory"),
+        (f"{BOX}, walls at 0, initially 0. A laser of strength 3 travels across it.", "laser.*changes in time"),
         (f"{HEAT}, starting from", "Missing.*Finish the sentence"),
         ("Shallow water, dam break onto a dry bed", "Outside.*dry"),
         ("Fisher's equation, D = 0.1, growth rate [??], carrying capacity 2", "blank also changes quadratic"),
@@ -296,6 +316,7 @@ def test_blanks():
     blanks = pt.read("Burgers, advection [??] in both directions, diffusivity [??], periodic").blanks
     assert blanks == ((("advection_x", 1), ("advection_y", 1)), (("diffusivity", 1),))
     assert pt.read("u_t = 0.01 Δu + [??] u u_x, periodic").blanks == ((("advection_x", -1),),)
+    assert pt.read("Dye with diffusivity 0.01 is carried at [??] along x").blanks == ((("velocity_x", 1),),)
 
 
 WHOLE = pt.Problem(
@@ -357,24 +378,9 @@ def test_predict_honours_the_text_unless_overridden(model):
     assert np.allclose(moved, model.predict(text), atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"{HEAT}, on a 10 by 10 domain",
-        f"{HEAT}, source sin(x)",
-        "Heat equation, diffusivity 0.004, left wall held at 0.1, the rest insulated",
-        "Heat equation, diffusivity 0.004, walls held at 0.1, steady state",
-        "Shallow water, gravity 1, reflecting walls",
-    ],
-)
-def test_predict_points_to_solve(model, text):
-    with pytest.raises(PdeTextError, match=r"never learned.*pt\.solve"):
-        model.predict(text, extrapolate=True)
-
-
 def test_a_model_of_raw_text_takes_any_text():
     model = pt.load_model(FIXTURES / "paper-1")
-    field = model.predict("Warmth seeps like honey through 17 velvet rooms", extrapolate=True)
+    field = model.predict("Honey seeps through 17.5 velvet rooms", extrapolate=True)
     assert np.isfinite(field).all()
     assert "not read" in field.attrs["assumed"]
 

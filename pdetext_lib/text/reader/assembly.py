@@ -9,7 +9,7 @@ from pdetext_lib.errors import PdeTextError
 from pdetext_lib.problems.formulas import Formula, Quantity, written
 from pdetext_lib.problems.problem import DEFAULTS, STEADY, Problem
 from pdetext_lib.problems.rectangles import Rectangle
-from pdetext_lib.problems.terms import TERMS, DiagonalForcing, Source, Term
+from pdetext_lib.problems.terms import TERMS, Advection, DiagonalForcing, Source, Term
 from pdetext_lib.problems.walls import Neumann, Periodic
 from pdetext_lib.text.reader import laws
 from pdetext_lib.text.reader.boundaries import Boundaries
@@ -18,7 +18,7 @@ from pdetext_lib.text.reader.flows import read_flow
 from pdetext_lib.text.reader.links import link_distance, link_initial
 from pdetext_lib.text.reader.material import read_material
 from pdetext_lib.text.reader.mentions import SYMBOL, Account, Missing, Refusal, contradiction, missing, outside, unclear
-from pdetext_lib.text.reader.oversights import AT_REST, check_losses, check_words, gaps_in
+from pdetext_lib.text.reader.oversights import AT_REST, check_problem, check_words, gaps_in
 from pdetext_lib.text.reader.pieces import Kind
 from pdetext_lib.text.reader.reactions import read_reaction
 from pdetext_lib.text.reader.reading import Reading
@@ -127,7 +127,7 @@ def assemble(account: Account) -> Reading:
             f"Outside the family: {account.quoted(cause[0]) if cause else 'the text'}. {error}", *cause
         ) from error
     _check_solvable(account, problem)
-    check_losses(account, problem)
+    check_problem(account, problem)
     if stated_domain or not sketch:
         parts = {"initial": initial if time != STEADY else 0, "time": time, "boundary": walls}
         gaps = gaps_in(account, unstated + [name for name, part in parts.items() if part is None]) | gaps
@@ -167,14 +167,25 @@ def _check_solvable(account: Account, problem: Problem) -> None:
             )
     if problem.equation == "navier_stokes" and isinstance(problem.initial, float) and problem.initial:
         unclear(account.quoted(account.find("initial")[0]), "A periodic flow cannot have one vorticity everywhere")
+    if problem.time == STEADY and _net_supply(problem):
+        steady = account.find("time.steady", "law.written", "law.poisson")
+        supply = account.find("source", "wall", "law.written")
+        contradiction("whether there is a steady state, as gains and losses do not balance", steady[0], supply[0])
+
+
+def _net_supply(problem: Problem) -> float:
+    """What uniform sources and fluxes add, in a problem where nothing else can make up for it."""
+    row = problem.to_row()
     source = problem.term(Source)
-    is_sealed = all(wall in (Neumann(0), Periodic()) for wall in problem.walls) and not problem.to_row().get("linear")
-    if problem.time == STEADY and is_sealed and source and isinstance(source.source, float) and source.source:
-        steady, supply = (
-            account.find("time.steady", "law.written", "law.poisson"),
-            account.find("source", "law.written"),
-        )
-        contradiction("whether there is a steady state, as nothing can leave", steady[0], supply[0])
+    supplies = [(source.source if source else 0.0, problem.domain.width * problem.domain.height)]
+    for side, wall in problem.walls.items():
+        if type(wall) not in (Neumann, Periodic) or row.get("linear") or (wall.value and problem.term(Advection)):
+            return 0.0
+        length = problem.domain.height if side in ("left", "right") else problem.domain.width
+        supplies.append((wall.value, length * row["diffusivity"]))
+    totals = [rate * size for rate, size in supplies if not isinstance(rate, Formula)]
+    is_known = len(totals) == len(supplies) and abs(sum(totals)) > 1e-6 * sum(map(abs, totals))
+    return sum(totals) if is_known else 0.0
 
 
 def check_all_used(account: Account, problem: str) -> None:
@@ -245,6 +256,7 @@ def _water(account: Account, values: Values, found: laws.Coefficients) -> dict[s
 
 def _flow(account: Account, values: Values, found: laws.Coefficients, states: States) -> dict[str, Quantity | None]:
     account.taken.update(each for each in account.find("law.reaction") if "decay" in each.piece.text)  # by viscosity
+    account.take("flow.opposite")  # of vortices, whose signs the state's reader checks
     found.claims["viscosity"] = found.claims["diffusivity"]
     for mention in account.find("source.amplitude"):
         if not isinstance(value := values.quantity(mention), float):

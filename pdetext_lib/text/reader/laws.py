@@ -77,7 +77,7 @@ def which_equation(account: Account) -> str:
         )
     account.cite("equation", evidence[:1])
     is_spinning = account.find("source.amplitude") or account.words(r"\bvort(?:icity|ex|ices)\b")
-    if is_spinning and not account.find("law"):
+    if is_spinning and account.find("law") == account.find("law.identity"):
         return "navier_stokes"
     return "shallow_water" if gravity and len(gravity) == len(evidence) else "scalar"
 
@@ -97,6 +97,9 @@ def read_written(
     account: Account, values: Values, equation: str, found: Coefficients, diffusivity: float | None
 ) -> None:
     for mention in account.take("law.identity"):
+        numbers = {node.value for node in ast.walk(mention.piece.tree) if isinstance(node, ast.Constant)}
+        if numbers - {0, 1, 2} or calls_in(mention.piece.tree) & {"sin", "cos", "exp", "tanh"}:
+            unclear(mention, "This is more than a definition, so state its values apart")
         if re.fullmatch(r"(?:omega|w|zeta) == (?:u_y|d_y\(u\)) - .*", ast.unparse(mention.piece.tree)):
             outside(mention, "has the opposite sign to the family's vorticity, ∂v/∂x − ∂u/∂y")
     for mention in account.take("law.written"):

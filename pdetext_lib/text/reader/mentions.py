@@ -35,7 +35,7 @@ HARMLESS = re.compile(
 )
 NUMBERED = re.compile(  # a whole number that labels or counts
     r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|slide|try|of|al\."
-    r"|trajectory|sample|sim\w*|trial|episode|batch|job|index|item|config\w*)\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
+    r"|trajectory|sample|sim\w*|trial|episode|batch|job|index|sheet|no\.|set|assignment|item|config\w*)\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
     r"|(?:from |\()(?:19|20)\d\d$"
 )
 CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a word
@@ -47,7 +47,7 @@ CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a 
     ),
     "wall": re.compile(
         r"wall|edge|bound|bord|side|face|left|right|top|bottom|\bbc|_b\b"
-        r"|diri|neum|robin|rim|∂|partial|Γ|[xy] ?=|west|north",
+        r"|diri|neum|robin|rim|∂|partial|Γ|\b[xy] ?=|west|north",
         re.I,
     ),
 }
@@ -69,6 +69,7 @@ UNCOUNTED = re.compile(  # a whole number before one of these counts nothing
     r" (?:at|on|in|for|to|less|plus|minus|above|below|\w+side|\w+where|throughout|along|across|wide|high|long|tall"
     r"|deep|degrees?|initially|per|when)\b"
 )
+ELSEWHERE = re.compile(r"(?: \w+){0,2} (?:elsewhere|outside|otherwise)")
 NUMERICAL = ("h", "k", "tau", "theta")  # in a text that names its scheme
 SCHEME = re.compile(r"scheme|mesh|finite.(?:diff|elem|vol)|crank|discreti[sz]", re.I)
 SUPERSEDED = re.compile(r"(?:\(was|previously|(?:up|down|raised|lowered|changed|bumped|reduced) from) $")
@@ -232,7 +233,10 @@ def _one_topic_a_sentence(text: str, pieces: Sequence[Piece], roles: Sequence[st
         for index, (_, part) in shapes.items():
             if len(topics) == 1 and part not in ("zero", "background", "amplitude", "stream", "u", "v", "other"):
                 settled[index] = f"{min(topics)}.{part}"
-            elif topics == {"source"} and part == "background" and re.fullmatch(r"0|zero", pieces[index].text):
+            elif topics == {"source"} and (
+                (part == "background" and re.fullmatch(r"0|zero", pieces[index].text))
+                or (part == "zero" and ELSEWHERE.match(text, pieces[index].span[1]))
+            ):
                 settled[index] = "source.zero"
     return settled
 
@@ -244,6 +248,8 @@ def _checked(account: Account, piece: Piece, role: str, roles: Sequence[str]) ->
     mention = account.quoted(Mention(role, piece))
     if piece.kind in (*WRITTEN, Kind.BROKEN, Kind.SYMBOLIC) and WATER_LAW.search(piece.text):
         return "law.water"
+    if role == "initial.value" and _is_ambience(account, piece):
+        return NONE
     if role.startswith("outside") and piece.kind not in WRITTEN and not piece.used:
         return role
     if piece.kind == Kind.BROKEN:
@@ -274,6 +280,7 @@ def _checked(account: Account, piece: Piece, role: str, roles: Sequence[str]) ->
         role == NONE
         and piece.kind not in (Kind.REFERENCE, Kind.RANGE_T)
         and not STILL.fullmatch(f"{piece.name}={value}")
+        and not (value == "0" and "law.shallow_water" in roles and re.search(r"velocity(?: is|:) $", before))
         and not (piece.name in ("x", "y") and "wall.end" in roles)
         and not _is_ambience(account, piece)
         and not (piece.name in NUMERICAL and SCHEME.search(account.text))

@@ -118,6 +118,8 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             ),
             (r"\\(?:mathbf|mathrm|mathbb|boldsymbol|vec|hat|rm|bf)\b ?", ""),
             (r"\\[dt]?frac ?(\d) ?(\d)", r"(\1/\2)"),
+            (r"\\[dt]?frac ?(\d)(?=\{)", r"⌿{\1}"),
+            (r"\\(max|min) ?(?=\()", r" \1"),
             (r"\\[dt]?frac", "⌿"),
             (r"\\([A-Za-z]+)", _command),
             (r"\\([{}%|])", r"\1"),
@@ -159,6 +161,9 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"(?<=[A-Za-z])--(?=[A-Z])", "-"),
             (r"(?<!\S)--(?=[A-Za-z])", "; "),
             (r"(?<=[\d)]) / (?=(?!sqrt|pi|exp|sin|cos|log|ln)[^\W\d]\w* -?\.?\d)", "; "),  # a slash that lists
+            (r" / (?=(?:[^\W\d_]_?0|t) ?=|periodic|insulated|walls|edges)", "; "),
+            (r"\bcurl(?= (?:at|after|field|is)\b)", "vorticity"),
+            (r"(?<![\w(,.] )\b(L_?x), ?(L_?y) ?= ?([\d.]+), ?([\d.]*\d)", r"\1 = \3, \2 = \4"),
             (r":=|==|~=", "="),
             (r"<=", "≤"),
             (r">=", "≥"),
@@ -174,6 +179,7 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
                 lambda m: _derivative(*m.groups()),
             ),
             (rf"\bd(2)({FIELD})/d([xyzt])2", lambda m: _derivative(*m.groups())),
+            (r"\bd([uTcC])d([xyn])_(left|right|top|bottom) ?= ?(-?[\d.]*\d)", r"on the \3 wall d_\2(\1) = \4"),
             (r"\bd([uTcC])d([xytn])\b", r"d_\2(\1)"),
             (r"∂_?\{?([xyztn])\}?\^\{?2\}?|∂\^2_\{?([xyztn])\}?", lambda m: _derivative("2", "", m[1] or m[2])),
             (

@@ -10,7 +10,7 @@ from functools import cached_property
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.text.reader.lexemes import Lexeme, runs
 from pdetext_lib.text.reader.notation import Rewritten, Span, rewrite
-from pdetext_lib.text.reader.trees import calls_in, names_in, parse, remembered, symbol, units_in
+from pdetext_lib.text.reader.trees import call, calls_in, names_in, parse, remembered, symbol, units_in
 from pdetext_lib.text.reader.units import match_unit
 
 MAX_TOKENS = 512  # the encoder's
@@ -205,6 +205,8 @@ def _equations(piece: Piece, sides: list[ast.expr]) -> list[Piece]:
             else:
                 for named, part in zip(left.elts, value.elts, strict=True):
                     pieces.append(replace(piece, kind=_kind(part), tree=part, name=_name(named)))
+        elif _name(left) == "r_squared" and names_in(value) & COORDINATES:
+            pieces.append(replace(piece, kind=Kind.FORMULA, tree=call("sqrt", value), name="r"))
         elif name := _name(left):
             pieces.append(replace(piece, kind=_kind(value), tree=value, name=name))
         else:

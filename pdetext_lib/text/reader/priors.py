@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from pdetext_lib.text.reader import units
-from pdetext_lib.text.reader.mentions import SYMBOL, TIMELY, WORD_VALUES
+from pdetext_lib.text.reader.mentions import SENTENCE_END, SYMBOL, TIMELY, WORD_VALUES
 from pdetext_lib.text.reader.pieces import Kind, Piece
 from pdetext_lib.text.reader.roles import FIELD, NONE, PLAIN, RISE, ROLES, SHAPE_WORDS, VALUES, Measure
 from pdetext_lib.text.reader.tagger import Tagger
@@ -33,6 +33,8 @@ CUES = {
         "material.density": r"dens|rho|ρ",
         "material.capacity": r"capac|specific|\bc(?:_?[pv])?(?:\b|_)|rho|ρ",
         "material.conductivity": r"conductiv|\b[kλ](?:\b|_)",
+        "reaction.decay": r"deca|react|rate|los[st]|lose|consum|degrad|remov|sink|absor|die|death|mortal|relax|damp|fade"
+        r"|kill|uptake|order|cool|break|destr|evapor|bleach|\b[kλγ]\b|lambda|gamma|\bper\b|/ ?[a-z]",
         "reaction.half_life": r"half",
         "reaction.lifetime": r"life ?time|e-fold|decay time|time constant|τ|tau",
         "reaction.doubling": r"doubl",
@@ -61,6 +63,9 @@ SUPPLYING = re.compile(  # a source only has a shape in a text with one of these
     r"|inject|leak|suppl|laser|add|remov|\bper\b|/",
     re.I,
 )
+WATERY = re.compile(r"shallow|swe\b|venant|depth|deep|dam\b|wave|grav|\bg\b|\bh\b|bathym|surface", re.I)
+ONE_WALL = re.compile(r"left|right|top|bottom|upper|lower|north|south|east|west|inlet|[xy] ?=|\(0,|, ?0[,)]", re.I)
+SLOPING = re.compile(r"grad|deriv|slope|neum|nuem|flux|second.(?:kind|type)|∂|partial|/ ?d|_[nxy]\b", re.I)
 WORD_REACH = 50
 SEALING = re.compile(  # a wall is only ever insulated near one of these
     r"\bno|n't|cannot|zero|\b0|nul|nil|vanish|homog|negl|ignor|\bi[ns]+[uo]*l|adia|imp[e]|seal|clos|reflec|symmetr|lag|tight"
@@ -99,6 +104,9 @@ def penalties(tagger: Tagger, text: str, pieces: Sequence[Piece]) -> Tensor:
         ]
         if not unit and not TIMELY.search(text[max(0, start - 30) : end + 16]):
             uncued.append("time.end")
+        clause = SENTENCE_END.split(text[:end])[-1] + re.split(r"[.,;\n]", text[end : end + 30])[0]
+        if not unit and not SLOPING.search(clause):
+            uncued.append("wall.gradient")
         if not piece.used and not any(each.kind == Kind.REFERENCE and each.text == piece.name for each in pieces):
             uncued.append(SYMBOL)
         if has_size and piece.kind in (Kind.RANGE_X, Kind.RANGE_Y):
@@ -108,6 +116,10 @@ def penalties(tagger: Tagger, text: str, pieces: Sequence[Piece]) -> Tensor:
     table = torch.stack(rows)
     if not SUPPLYING.search(text):
         table[:, [ROLES.index(f"source.{word}") for word in SHAPE_WORDS]] += UNCUED
+    if not ONE_WALL.search(text):
+        table[:, [ROLES.index("wall.region"), ROLES.index("wall.elsewhere")]] += 2 * UNCUED
+    if not WATERY.search(text):
+        table[:, [ROLES.index("outside.motion"), ROLES.index("outside.bed")]] += 2 * UNCUED
     for role, weight, pattern in _anchors():
         for found in pattern.finditer(text):
             start, end = found.span(found.lastindex or 0)

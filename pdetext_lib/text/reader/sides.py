@@ -24,6 +24,7 @@ from pdetext_lib.text.reader.values import Values
 NORMALS = {"left": (-1, 0), "right": (1, 0), "bottom": (0, -1), "top": (0, 1)}
 OPPOSITE = {"left": "right", "right": "left", "bottom": "top", "top": "bottom"}
 PAIRS = {"x": {"left", "right"}, "y": {"bottom", "top"}}
+PLURAL = re.compile(r" (?:sides|edges|walls|faces|boundaries)\b")
 COUNTS = {"two": 2, "2": 2, "three": 3, "3": 3}
 COUNTED_REST = r"\b(?:(?:other|remaining) (?:two|three|[23])|(?:two|three|both|[23]) (?:others?|remaining))\b"
 KINDS: dict[str, type[Wall]] = {"periodic": Periodic, "solid": Neumann, "insulated": Neumann, "open": Neumann}
@@ -212,6 +213,9 @@ class Sides:
                 if len(sides) == 1 and sides == {OPPOSITE[side]} and len(ends) == 1:
                     contradiction("which way the flow runs", mention, self.account.find("flow", "law.written")[0])
                 sides.add(side)
+            elif all(self.velocity) and not sides and PLURAL.match(self.account.text, mention.piece.span[1]):
+                sign = 1 if mention.part == "outlet" else -1
+                sides = {side for side in SIDES if sign * math.sumprod(NORMALS[side], self.velocity) > 0}
             elif not sides and not any(each.part == "all" for each in statement):
                 missing(mention, "which side that is: left, right, bottom or top")
         return sides

@@ -38,6 +38,7 @@ DIP = (  # a shape with one of these in its sentence must fall below its surroun
 )
 OPPOSED = r"\b(?:opposite (?:sign|sense|spin|rotation|strength)|and opposite|counter.rotating|dipole)\b"
 ALIKE = r"\b(?:equal|identical|same|opposite|twin|its negative|both|each)\b"
+VORTICITY = re.compile(r"vorticity(?:(?!veloc|stream|component|force)[^.,;])*$")  # the words before one
 CORNERS = ("left", "right", "bottom", "top")
 SHARES = {"half": 1 / 2, "quarter": 1 / 4, "third": 1 / 3}
 FWHM = 2 * math.sqrt(2 * math.log(2))  # in standard deviations
@@ -111,6 +112,9 @@ class States:
             shape: Shape = defaultdict(list)
             for mention in statement:
                 (grounds if mention.part in ("background", "zero") else shape[mention.part]).append(mention)
+            is_empty = "half" in shape and not shape.keys() & LEVELS and any(each.part == "zero" for each in statement)
+            if is_empty and len(shapes) == 1 and "half" in shapes[0]:  # "2 in one half, and nothing in the other"
+                continue
             if "other" in shape:
                 shapes.append(shape)
             elif shape.keys() <= {"value", "negative"} and not (shapes and not shapes[-1].keys() & {*LEVELS}):
@@ -208,6 +212,11 @@ class States:
             return [others | {each.part: [each] for each in pair} for pair in batched(corners, 2, strict=False)]
         if count == 1:
             return [shape]
+        levels = [each for part in LEVELS for each in shape.get(part, [])]
+        if "negative" in shape and len(levels) > 1:  # the word may belong to any of them
+            if not any(each.piece.text.rpartition("=")[2].strip()[0] in "-−–" for each in levels):
+                unclear(self.account.quoted(shape["negative"][0]), "Give each shape's height with its sign")
+            shape = {part: each for part, each in shape.items() if part != "negative"}
         for part in shape.keys() & LEVELS:  # "3 at A and B, and -3 at C and D"
             if (
                 1 < len(shape[part]) < count
@@ -245,6 +254,8 @@ class States:
             and (mention.topic == "source" or mention.part == "height" or self._flips(mention))
             and not (isinstance(level, float) and level < 0)
         ):
+            if mention.piece.text.startswith("+"):
+                unclear(self.account.quoted(mention), "Give each shape's height with its sign")
             scale = -scale
         if scale == 1 or isinstance(level, float):
             return level * scale if isinstance(level, float) else level
@@ -415,26 +426,27 @@ class States:
         """The vorticity of a velocity or a stream function; the curl of a body force."""
         from pdetext_lib.text.reader.algebra import slope  # SymPy is slow to import
 
-        parts: dict[str, Quantity] = {}
+        claims: dict[str, list[tuple[Quantity, Mention]]] = defaultdict(list)
         for mention in mentions:
             named = re.fullmatch(r"(u|v|psi)(?:_0)?", mention.piece.name)
             part = named[1].replace("psi", "stream") if named and mention.topic == "initial" else mention.part
             tree, _ = split_unit(mention.piece.tree)
             if isinstance(tree, ast.Tuple) and part in ("u", "v", "value") and len(tree.elts) == 2:
-                parts |= {
-                    axis: self.values.quantity(mention, PLAIN, each) for axis, each in zip("uv", tree.elts, strict=True)
-                }
+                for axis, each in zip("uv", tree.elts, strict=True):
+                    claims[axis].append((self.values.quantity(mention, PLAIN, each), mention))
             elif part in ("u", "v", "stream"):
-                parts[part] = self.values.quantity(
-                    Mention(f"initial.{part}", mention.piece), None if mention.topic == "initial" else PLAIN
-                )
-        if not parts:
+                if not named and VORTICITY.search(self.account.before(mention, 50)):
+                    unclear(self.account.quoted(mention), "Say whether this is the vorticity or a velocity")
+                measure = None if mention.topic == "initial" else PLAIN
+                claims[part].append((self.values.quantity(Mention(f"initial.{part}", mention.piece), measure), mention))
+        if not claims:
             return None
+        parts = {part: agreed(f"the flow's {part}", each) or 0.0 for part, each in claims.items()}
+        used = [mention for each in claims.values() for _, mention in each]
         first = mentions[0]
-        if extra := [
-            each for each in mentions if each.piece.kind != Kind.WORD and each.part not in ("u", "v", "stream", "value")
-        ]:
-            unclear(extra[0], "Give the velocity as one formula for each component")
+        for mention in mentions:
+            if mention.piece.kind != Kind.WORD and mention not in used:
+                unclear(mention, "Give either the vorticity, or one formula for each component of the velocity")
         if "stream" not in parts:
             return self.values.evaluated(
                 first, f"{slope(first, parts.get('v', 0.0), 'x')} - ({slope(first, parts.get('u', 0.0), 'y')})"
