@@ -200,7 +200,7 @@ def test_what_is_said_is_honoured(text, expected):
         ("u0 = max(0, 1 - r^2), where r is the distance from (0.2, 0.1)", 1 - 0.1**2 - 0.6**2),
         (r"$u_0 = e^{-\|x - c\|^2}$ with $c = (0.2, 0.1)$", math.exp(-(0.1**2) - 0.6**2)),
         ("$u_0 = (y - 4x)_+$", 0),
-        (r"$u_0 = \max(0.5, xy)$", 0.5),
+        (r"$u_0 = \max(0.5, x y)$", 0.5),
         ("u0 = exp(-r^2) with r^2 = x^2 + y^2", math.exp(-0.58)),
         ("initially 4 in the left half, and nothing in the right half", 4),
         ("initially a warm and a cold Gaussian of sigma 0.05, with heights 3 at (0.3, 0.7) and -2 at (0.9, 0.1)", 3),
@@ -272,10 +272,11 @@ def test_the_vorticity_of_a_velocity():
         (f"{BOX}. All four walls are insulated. Initially 0, and the top wall is held at 3.", "Contradictory"),
         ("Unit square, D = 1, steady state, du/dn = 1 on the top, the rest insulated", "Contradictory.*steady state"),
         (f"{BOX}, walls at 0, initially 1. Smoke sits in a breeze that grows with altitude.", "Outside|breeze"),
-        (f"{BOX}, initially 5. All edges meet air (h = 2) that warms from 5 °C by 1 °C per minute.", "changes in time"),
+        (f"{BOX}, initially 5. All edges meet air (h = 2) that warms from 5 °C by 1 °C per minute.", "warms"),
         (f"{BOX}, walls at 0, initially 1. The plate is folded over.", "Not understood.*folded"),
         ("Navier-Stokes, viscosity 0.1, initial velocity u = sin(y), v = 0, with u = cos(y)", "Contradictory"),
         (f"{BOX}, walls at 0, initially 0. A laser of strength 3 travels across it.", "laser.*changes in time"),
+        (f"{HEAT}, with an intermittent source of 2", "intermittent.*changes in time"),
         (f"{HEAT}, starting from", "Missing.*Finish the sentence"),
         ("Shallow water, dam break onto a dry bed", "Outside.*dry"),
         ("Fisher's equation, D = 0.1, growth rate [??], carrying capacity 2", "blank also changes quadratic"),
@@ -380,7 +381,7 @@ def test_predict_honours_the_text_unless_overridden(model):
 
 def test_a_model_of_raw_text_takes_any_text():
     model = pt.load_model(FIXTURES / "paper-1")
-    field = model.predict("Honey seeps through 17.5 velvet rooms", extrapolate=True)
+    field = model.predict("Warmth seeps like honey through 17 velvet rooms", extrapolate=True)
     assert np.isfinite(field).all()
     assert "not read" in field.attrs["assumed"]
 

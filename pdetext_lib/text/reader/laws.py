@@ -20,7 +20,7 @@ MEASURES |= dict.fromkeys(("velocity_x", "velocity_y", "advection_x", "advection
 WATER_SYMBOLS = re.compile(r"(?:h?[uvU]|h|g|I|eta|H|x|y|t)(?:_[xyt])?")
 PHYSICAL = re.compile(  # a text that names no equation and has no units needs one of these
     r"dif+us|visc|conduc|grav|heat|therm|spread|smooth|reynolds|laplac|poisson|steady|periodic|dirichlet|neumann|insul"
-    r"|boundar|wall|edge|alpha|beta|kappa|\b(?:nu|[Dkg])\b|[ανκβ=]",
+    r"|dispers|mix|smear|blur|temperat|boundar|wall|edge|alpha|beta|kappa|\b(?:nu|[Dkg])\b|[ανκβ=]",
     re.I,
 )
 STRETCH = {"[length]": 2.0, "[time]": 3.0, "[mass]": 5.0}  # other base units, in which a sound equation reads alike
@@ -67,7 +67,7 @@ def which_equation(account: Account) -> str:
         return equation
     gravity = account.find("material.gravity")
     evidence = account.find("law", "material") or (account.find("time.steady") and account.find("wall"))
-    if not account.find("law") and not has_units(account) and not PHYSICAL.search(account.text):
+    if account.find("law") == account.find("law.heat") and not has_units(account) and not PHYSICAL.search(account.text):
         evidence = []
     if not evidence and re.search(r"\b(?:hot|cold|warm|temperature|concentration)\b", account.text, re.I):
         evidence = account.find("wall")

@@ -35,7 +35,8 @@ HARMLESS = re.compile(
 )
 NUMBERED = re.compile(  # a whole number that labels or counts
     r"\b(?:[Nn]\w{0,8}|seed|order|\w*dim\w*|id|[A-Z][a-z]+|run|case|test|lab|week|part|row|slide|try|of|al\."
-    r"|trajectory|sample|sim\w*|trial|episode|batch|job|index|sheet|no\.|set|assignment|item|config\w*)\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
+    r"|trajectory|sample|sim\w*|trial|episode|batch|job|index|sheet|no\.|assignment|item|config\w*)"
+    r"\W{1,4}\d[\d()]*$|\d ?[xX×] ?\d"
     r"|(?:from |\()(?:19|20)\d\d$"
 )
 CONTEXTS = {  # "q = 2" takes a role of these topics only in a text with such a word

@@ -163,7 +163,7 @@ REWRITES: list[tuple[re.Pattern, Replacement]] = [
             (r"(?<=[\d)]) / (?=(?!sqrt|pi|exp|sin|cos|log|ln)[^\W\d]\w* -?\.?\d)", "; "),  # a slash that lists
             (r" / (?=(?:[^\W\d_]_?0|t) ?=|periodic|insulated|walls|edges)", "; "),
             (r"\bcurl(?= (?:at|after|field|is)\b)", "vorticity"),
-            (r"(?<![\w(,.] )\b(L_?x), ?(L_?y) ?= ?([\d.]+), ?([\d.]*\d)", r"\1 = \3, \2 = \4"),
+            (r"\b(L_?x), ?(L_?y) ?= ?([\d.]+), ?([\d.]*\d)", r"\1 = \3, \2 = \4"),
             (r":=|==|~=", "="),
             (r"<=", "≤"),
             (r">=", "≥"),

@@ -19,8 +19,10 @@ AT_REST = r"\b(?:quiescent|motionless|(?:at|from) rest|(?:initially|dead|starts?
 LOSS = r"\b(?:consum\w+|uptake|deplet\w+|remov\w+|withdraw\w+|(?<!heat )sink|destroy\w+|degrad\w+|mortality)\b"
 DEFAULT_WANTED = r"\b(?:random|usual|default|benchmark|whatever|any initial)\b"
 FOREIGN = (
-    r"\b(?:coriolis|beta.plane|friction(?! (?:heat|feed|generat|deliver|produc|suppl|warm))|drag|buoyan\w+|surface tension|magnetic"
-    r"|latent heat|chemotax\w+|stochastic|smagorinsky|eddy model|fractional|constant harvest\w*)\b"
+    r"\b(?:coriolis|beta.plane|friction(?! (?:heat|feed|generat|deliver|produc|suppl|warm))|drag|buoyan\w+"
+    r"|surface tension|magnetic|latent heat|chemotax\w+|stochastic|smagorinsky|eddy model|fractional"
+    r"|backwards? in time|(?<!counter.)(?<!co.)rotating (?:\w+ ){0,3}(?:tank|basin|frame|table|planet)"
+    r"|constant harvest\w*)\b"
 )
 OPERATION = (  # words that change a value or the axes, and that nothing here carries out
     r"\b(?:(?:absolute value|modulus|reciprocal|inverse|logarithm|negative|positive part|cube) of|clipped|truncated at"
@@ -29,8 +31,8 @@ OPERATION = (  # words that change a value or the axes, and that nothing here ca
 )
 FIGURE = (  # unless an inequality follows, which draws it inside the rectangle
     r"\b(?:triangle|trapez\w+|parallelogram|rhomb\w+|(?:pent|hex|oct|poly)agon\w*|polygon\w*|wedge|semi.?circ\w+"
-    r"|sector|hypotenuse|(?:quarter|half).(?:circle|dis[ck])|(?:rounded|curved|slanted|chamfered) (?:corner|edge|wall)s?"
-    r"|drilled|cut (?:out|away|off)|punched)\b(?![^.<>≤≥]{0,40}(?:[<>≤≥]|\\[lg]e))"
+    r"|sector|hypotenuse|(?:quarter|half).(?:circle|dis[ck])|(?:rounded|curved|slanted|chamfered) (?:corner|edge"
+    r"|wall)s?|drilled|cut (?:out|away|off)|punched)\b(?![^.<>≤≥]{0,40}(?:[<>≤≥]|\\[lg]e))"
 )
 EVERY_WALL = r"\b(?:all (?:of )?(?:the |its )?(?:four |4 )?|every )(?:edge|wall|side|face|boundar)\w*"
 EXCEPTION = r"\b(?:except\w*|but|save|apart|aside|other|besides|bar|however|until|was|were|then|overrid\w+)\b"
@@ -46,17 +48,25 @@ LABELS = {  # a value straight after one of these words must have one of the rol
 }
 SLOPE_NAME = re.compile(r"^d\w_?d[xyn]|grad|flux|slope|deriv|neum|^q_", re.I)
 REMARK = re.compile(  # a sentence, after the first, that says something of the system
-    r"(?<=\. )(?:It|There|(?:The|Its|An?|More|Some|\w+ \w+, the)\b[^.?]{0,30}?\b(?:plate|sheet|slab|edge|wall|side|face|tank"
-    r"|floor|bed|water|fluid|dye|diffusi\w+|square|domain|surface|insulation|heater|source|flow)s?)\b[^.?\n]*\.(?!\S)"
+    r"(?<=\. )(?:It|There|(?:The|Its|An?|More|Some|\w+ \w+, the)\b[^.?]{0,30}?\b(?:plate|sheet|slab|edge|wall|side"
+    r"|face|tank|floor|bed|water|fluid|dye|diffusi\w+|square|domain|surface|insulation|heater|source"
+    r"|flow)s?)\b[^.?\n]*\.(?!\S)"
 )
 IDLE = re.compile(  # in a remark that changes nothing
-    r"\b(?:rest|still|flat|level|horizontal|negl\w+|ignor\w+|no|not|nothing|made of|homogeneous|uniform|isotropic|constant"
-    r"|incompressible|newtonian|thin|wanted|required|shown|plot\w*|should|would|is for|I|my|we|our|you|steers|dam breaks)\b",
+    r"\b(?:rest|still|flat|level|horizontal|negl\w+|ignor\w+|no|not|nothing|made of|homogeneous|uniform|isotropic"
+    r"|constant|incompressible|newtonian|thin|wanted|required|shown|plot\w*|should|would|is for|I|my|we|our|you|steers"
+    r"|dam breaks)\b",
     re.I,
 )
 MOVING_SOURCE = (
-    r"\b(?:(?:moving|travell?ing|scanning) (?:\w+ )?(?:source|heater|laser|torch|beam)|(?:source|heater|laser|torch|beam|iron"
-    r"|emitter)(?:(?!fluid|water|air|wind|flow|stream|river|plate|sheet)[^.;,]){0,60} (?:moves|dragged|scans|travels|sweeps))\b"
+    r"\b(?:(?:moving|travell?ing|scanning) (?:\w+ )?(?:source|heater|laser|torch|beam)|(?:source|heater|laser|torch"
+    r"|beam|iron|emitter)(?:(?!fluid|water|air|wind|flow|stream|river|plate|sheet)[^.;,]){0,60} (?:moves|dragged|scans"
+    r"|travels|sweeps))\b"
+)
+CHANGING = (
+    r"\b(?:pulsed|pulsating|seasonal\w*|diurnal|thermostat.controlled|intermittent\w*|halfway through|tidal current"
+    r"|(?:edge|wall|side|face|boundary|source|wind)s? (?:\w+ )?(?:oscillat|fluctuat)\w+"
+    r"|(?:edge|wall|side|face|boundary)s? (?:slowly|gradually|steadily) (?:cool|warm|heat)s?)\b"
 )
 DRY = r"\bdry (?:bed|bottom|floor|land|ground)\b"
 UNFINISHED = re.compile(
@@ -102,7 +112,7 @@ def check_words(account: Account) -> None:
         outside(words, "leaves part of the bed dry, and the depth must be positive")
     if words := account.words(FOREIGN):
         outside(account.quoted(words), OUTSIDE["equation"])
-    if words := account.words(MOVING_SOURCE):
+    if words := account.words(MOVING_SOURCE) or account.words(CHANGING):
         outside(words, OUTSIDE["time"])
     if words := account.words(FIGURE):
         unclear(account.quoted(words), "The region must be a rectangle, and a shape in it needs inequalities")
@@ -130,6 +140,8 @@ def check_words(account: Account) -> None:
         between = account.text[first.piece.span[1] : second.piece.span[0]]
         if first.part in SIDES and second.topic == "side" and UNREAD_CONDITION.fullmatch(between):
             unclear(account.quoted(second, 8), "Say which condition holds on each wall")
+    if account.find("domain") and account.find("time"):
+        _check_remarks(account)
     starts = [mention.piece.span[0] for mention in account.find("side")]
     for found in LISTED_WALL.finditer(account.text):
         if starts and not any(found.start() <= start < found.end() for start in starts):
@@ -139,8 +151,6 @@ def check_words(account: Account) -> None:
 def check_problem(account: Account, problem: Problem) -> None:
     if not math.isclose(problem.domain.width, problem.domain.height) and (words := account.words(SQUARE)):
         raise Refusal(f"Contradictory: the text says {words}, and gives it unequal sides. Keep one.", words)
-    if account.find("domain") and account.find("time"):
-        _check_remarks(account)
     _check_motion(account, problem)
     _check_walls(account, problem)
     _check_losses(account, problem)

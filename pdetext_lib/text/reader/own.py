@@ -26,6 +26,7 @@ from pdetext_lib.text.reader.trees import split_unit, symbol
 from pdetext_lib.text.reader.values import Values
 
 LINKS = FILLERS | {":", "=", "(", '"', "~", "set", "equal", "about", "for", "as", "coefficient", "parameter", "be"}
+ENDING = "(?:ing|e[sd]?|s)"
 SETTING = ("wall", "side", "domain", "time", "initial")
 
 
@@ -135,9 +136,8 @@ class OwnText:
 
     def _role(self, piece: Piece, role: str) -> str:
         """Words that tell the physics are the equation's own business, and so are those of its sentences."""
-        is_own = any(
-            re.search(rf"(?<!\w){re.escape(piece.text)}(?!\w)", masked, re.I) for masked in self.words.sentences
-        )
+        stem = re.escape(re.sub(rf"(?<=\w\w\w){ENDING}$", "", piece.text))
+        is_own = any(re.search(rf"(?<!\w){stem}{ENDING}?(?!\w)", masked, re.I) for masked in self.words.sentences)
         if (piece.kind == Kind.WORD or piece.text.isalpha()) and not role.startswith((*SETTING, "hint")):
             return NONE if is_own or not self.words.sentences or (self.named and role.startswith("law")) else role
         return role

@@ -33,8 +33,8 @@ CUES = {
         "material.density": r"dens|rho|ρ",
         "material.capacity": r"capac|specific|\bc(?:_?[pv])?(?:\b|_)|rho|ρ",
         "material.conductivity": r"conductiv|\b[kλ](?:\b|_)",
-        "reaction.decay": r"deca|react|rate|los[st]|lose|consum|degrad|remov|sink|absor|die|death|mortal|relax|damp|fade"
-        r"|kill|uptake|order|cool|break|destr|evapor|bleach|\b[kλγ]\b|lambda|gamma|\bper\b|/ ?[a-z]",
+        "reaction.decay": r"deca|react|rate|los[st]|lose|consum|degrad|remov|sink|absor|die|death|mortal|relax|damp"
+        r"|fad[ei]|kill|uptake|order|cool|break|destr|evapor|bleach|\b[kλγ]\b|lambda|gamma|\bper\b|/ ?[a-z]",
         "reaction.half_life": r"half",
         "reaction.lifetime": r"life ?time|e-fold|decay time|time constant|τ|tau",
         "reaction.doubling": r"doubl",
@@ -68,8 +68,8 @@ ONE_WALL = re.compile(r"left|right|top|bottom|upper|lower|north|south|east|west|
 SLOPING = re.compile(r"grad|deriv|slope|neum|nuem|flux|second.(?:kind|type)|∂|partial|/ ?d|_[nxy]\b", re.I)
 WORD_REACH = 50
 SEALING = re.compile(  # a wall is only ever insulated near one of these
-    r"\bno|n't|cannot|zero|\b0|nul|nil|vanish|homog|negl|ignor|\bi[ns]+[uo]*l|adia|imp[e]|seal|clos|reflec|symmetr|lag|tight"
-    r"|proof|free|fence|block|natural|undrain",
+    r"\bno(?!rth)|n't|cannot|zero|\b0(?![.\d]*[1-9])|nul|nil|vanish|homog|negl|ignor|\bi[ns]+[uo]*l|adia|imp[e]|seal"
+    r"|clos|reflec|symmetr|lag|tight|proof|free|fence|block|natural|undrain",
     re.I,
 )
 OTHER_UNITS = {  # that a measure may come in, beside its own

@@ -213,10 +213,8 @@ class States:
         if count == 1:
             return [shape]
         levels = [each for part in LEVELS for each in shape.get(part, [])]
-        if "negative" in shape and len(levels) > 1:  # the word may belong to any of them
-            if not any(each.piece.text.rpartition("=")[2].strip()[0] in "-−–" for each in levels):
-                unclear(self.account.quoted(shape["negative"][0]), "Give each shape's height with its sign")
-            shape = {part: each for part, each in shape.items() if part != "negative"}
+        if "negative" in shape and len(levels) > 1 and not any(map(_has_minus, levels)):  # it may belong to any
+            unclear(self.account.quoted(shape["negative"][0]), "Give each shape's height with its sign")
         for part in shape.keys() & LEVELS:  # "3 at A and B, and -3 at C and D"
             if (
                 1 < len(shape[part]) < count
@@ -254,12 +252,19 @@ class States:
             and (mention.topic == "source" or mention.part == "height" or self._flips(mention))
             and not (isinstance(level, float) and level < 0)
         ):
-            if mention.piece.text.startswith("+"):
-                unclear(self.account.quoted(mention), "Give each shape's height with its sign")
-            scale = -scale
+            scale *= self._sign(mention)
         if scale == 1 or isinstance(level, float):
             return level * scale if isinstance(level, float) else level
         return self.values.evaluated(mention, f"{scale!r} * ({level})")
+
+    def _sign(self, mention: Mention) -> int:
+        """A word such as "cold" turns a value round, unless it belongs to another that has its own minus sign."""
+        others = self.account.find(*(f"{mention.topic}.{part}" for part in LEVELS))
+        if not any(map(_has_minus, others)):
+            return -1
+        if not self.account.words(r"\b(?:hot|warm|positive)\b", beside=mention):
+            unclear(self.account.quoted(mention), "Give each shape's height with its sign")
+        return 1
 
     def _flips(self, mention: Mention) -> bool:
         """Whether "negative" turns a peak value round, as it does not for a cold spot at 5 degrees."""
@@ -465,6 +470,10 @@ class States:
 
 def _start(mention: Mention) -> int:
     return mention.piece.span[0]
+
+
+def _has_minus(mention: Mention) -> bool:
+    return mention.piece.text.rpartition("=")[2].strip().startswith(("-", "−", "–"))
 
 
 def _divided(statement: list[Mention]) -> list[list[Mention]]:
