@@ -58,13 +58,17 @@ MISFITS = {  # the roles that each kind of value seldom takes
     Kind.PAIR: ("material", "time", "wall", "initial.value"),
     Kind.INTERVAL: ("material", "wall", "initial.value"),
 }
+MISFITS |= dict.fromkeys((Kind.RANGE_X, Kind.RANGE_Y, Kind.REGION), ("wall.value", "initial.value", "source.value"))
 SUPPLYING = re.compile(  # a source only has a shape in a text with one of these
     r"sourc|forc|generat|heat(?:e[rd]|ing|s)|emi[ts]|rhs|\b[fSQq]\b|produc|releas|dissip|sink|consum|driv|stir|rate"
     r"|inject|leak|suppl|laser|add|remov|\bper\b|/",
     re.I,
 )
 WATERY = re.compile(r"shallow|swe\b|venant|depth|deep|dam\b|wave|grav|\bg\b|\bh\b|bathym|surface", re.I)
-ONE_WALL = re.compile(r"left|right|top|bottom|upper|lower|north|south|east|west|inlet|[xy] ?=|\(0,|, ?0[,)]", re.I)
+ONE_WALL = re.compile(
+    r"(?<![a-z])(?:left|right|top|bottom|upper|lower|north|south|east|west|inlet|inflow|entr|[xy] ?=)|\(0,|, ?0[,)]",
+    re.I,
+)
 SLOPING = re.compile(r"grad|deriv|slope|neum|nuem|flux|second.(?:kind|type)|∂|partial|/ ?d|_[nxy]\b", re.I)
 WORD_REACH = 50
 SEALING = re.compile(  # a wall is only ever insulated near one of these
