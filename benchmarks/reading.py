@@ -111,12 +111,12 @@ def judge(label: dict[str, Any]) -> tuple[str, str]:
 
 
 def milliseconds() -> float:
-    """The median for a warm reader. Each text ends in another word, so that no result is remembered."""
+    """The median CPU time of a warm reader. Each text ends in another word, so that no result is remembered."""
     times = []
     for word in ["Thanks", "Cheers", "Please", "Regards", "Best", "Bye", "Done", "Over", "Ciao", "Okay", "Right"]:
-        start = time.perf_counter()
+        start = time.process_time()
         pt.read(f"{TIMED_TEXT} {word}.")
-        times.append(1000 * (time.perf_counter() - start))
+        times.append(1000 * (time.process_time() - start))
     return statistics.median(times)
 
 
@@ -138,7 +138,7 @@ def main(*paths: Path, failures: bool = False, speed: bool = False) -> None:
             if failures and verdict in ("refused", "misread"):
                 print(f"  {verdict}: {label['text']!r}\n    {said}")
     if speed:
-        print(f"100 words: {milliseconds():.0f} ms")
+        print(f"100 words: {milliseconds():.0f} ms of CPU time")
 
 
 if __name__ == "__main__":

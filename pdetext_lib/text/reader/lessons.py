@@ -68,7 +68,7 @@ class Rounds(torch.utils.data.Dataset):
 
 def _padded(lessons: list[tuple[Example, Tokens]]) -> Batch[np.ndarray]:
     shape = len(lessons), len(lessons[-1][1].ids)
-    batch = Batch(
+    batch: Batch[np.ndarray] = Batch(
         np.zeros(shape, np.int32),
         np.zeros((*shape, 3), np.int8),
         np.full(shape, UNLABELLED, np.int16),
@@ -103,7 +103,7 @@ def filler(tagger: Tagger, table: Tensor, rng: random.Random) -> list[str]:
     telling = {word for role, words in tagger.lexicon.items() if role != NONE for word in words}
     alike = set(table[[vocabulary[word] for word in telling & vocabulary.keys()]].flatten().tolist())
     common, endings = [], []
-    for word in sorted(vocabulary, key=vocabulary.get):
+    for word in sorted(vocabulary, key=vocabulary.__getitem__):
         if re.fullmatch("##[a-z]+", word):
             endings.append(word[2:])
         elif re.fullmatch("[a-z]{4,}", word) and word not in tagger.tokenizer.speller.known:

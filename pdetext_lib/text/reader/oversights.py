@@ -66,8 +66,9 @@ MOVING_SOURCE = (
 CHANGING = (
     r"\b(?:pulsed|pulsating|seasonal\w*|diurnal|thermostat.controlled|intermittent\w*|halfway through|tidal current"
     r"|(?:edge|wall|side|face|boundary|source|wind)s? (?:\w+ )?(?:oscillat|fluctuat)\w+"
-    r"|(?:ambient|air|surroundings?|bath|oven|furnace|coolant)\b(?:[^.;]|\.\d){0,120}? (?:cools|warms|rises|falls|drops)"
-    r" (?:\w+ly )?(?:from|by|at) (?:[^.;]|\.\d){0,25}(?:per |an |each |every )(?:second|minute|hour|day)"
+    r"|(?:ambient|air|surroundings?|bath|oven|furnace|coolant)\b(?:[^.;]|\.\d){0,120}?"
+    r" (?:cools|warms|rises|falls|drops) (?:\w+ly )?(?:from|by|at) (?:[^.;]|\.\d){0,25}"
+    r"(?:per |an |each |every )(?:second|minute|hour|day)"
     r"|(?:edge|wall|side|face|boundary)s? (?:slowly|gradually|steadily) (?:cool|warm|heat)s?)\b"
 )
 DRY = r"\bdry (?:bed|bottom|floor|land|ground)\b"

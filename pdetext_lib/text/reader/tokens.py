@@ -66,8 +66,9 @@ class Tokenizer:
         self.language_model, self.vocabulary = language_model, list(vocabulary)
         self.encoder = tokenizers.Tokenizer.from_file(str(model_file(language_model, "tokenizer.json")))
         self.encoder.no_padding()
-        self.pad, self.unknown, self.start, self.end, self.mask = map(self.encoder.token_to_id, SPECIAL_TOKENS)
-        self.speller = Speller(vocabulary, self.encoder.get_vocab())
+        ids = self.encoder.get_vocab()
+        self.pad, self.unknown, self.start, self.end, self.mask = (ids[token] for token in SPECIAL_TOKENS)
+        self.speller = Speller(vocabulary, ids)
 
     def __call__(self, pieces: Sequence[Piece]) -> Tokens:
         ids, features, heads = [self.start], [Features()], []

@@ -50,7 +50,7 @@ def train_tagger(
         tagger, table = tagger.to(place).train(passes > 1), table.to(place)
         tagger.memory.train()  # dropout, which is slow on a CPU, is only for text that is seen again
         head = [*tagger.features.parameters(), *tagger.memory.parameters(), *tagger.output.parameters()]
-        groups = [{"params": tagger.layers.parameters()}, {"params": head}]
+        groups = [{"params": list(tagger.layers.parameters())}, {"params": head}]
         optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0.01, fused=True)
         bar = tqdm(desc="Training", total=texts, unit="text", disable=not progress, mininterval=10)
         pool: list[Batch[Tensor]] = []
