@@ -61,7 +61,7 @@ def ends(drawn: Drawn, grid: int | None = None, device: str = "cpu") -> np.ndarr
     """The first and last frame. A steady problem's first is flat."""
     problem, initial = drawn
     if problem.time == "steady":
-        last = pt.solve(problem, grid=grid, device=device)[0].to_numpy()
+        last = pt.solve(problem, initial, grid=grid, device=device)[0].to_numpy()
         return np.array([0 * last, last])
     return pt.solve(problem, initial, times=[0, problem.time], grid=grid, device=device).to_numpy()
 

@@ -10,7 +10,7 @@ from torch import nn
 from pdetext_lib.errors import PdeTextError
 from pdetext_lib.general.bound import Bound
 from pdetext_lib.general.grids import CELLS, Seen, detail, resampled
-from pdetext_lib.general.marching import hops_for, march
+from pdetext_lib.general.marching import SPLIT, hops_for, march
 from pdetext_lib.general.scaling import Scaled, scaled, settling, source_of
 from pdetext_lib.models.hopping.hop import Hop
 from pdetext_lib.models.hopping.setting import joined
@@ -23,7 +23,7 @@ from pdetext_lib.surrogate.scope import REMEDY, SOLVE_INSTEAD
 
 LARGE_BOUND = 0.2
 # The edges of what was trained on, with a margin.
-TRAINED_HOPS = 40
+TRAINED_LOAD = 40
 TRAINED_ASPECT = 8
 TRAINED_FRONT = 40  # advection × amplitude × cell / diffusivity
 TRAINED_DEPTHS = 12  # the greatest depth over the least
@@ -70,7 +70,7 @@ def _answers(networks: Networks, cases: Sequence[Case], shape: Shape, extrapolat
         _refuse(doubt, extrapolate)
     device = networks.bound.level.device
     shares = torch.tensor(np.array([_shares(case) for case in cases]), dtype=torch.float32, device=device)
-    hops = hops_for(torch.tensor([ready.hops for ready in prepared], dtype=torch.float32, device=device))
+    hops = hops_for(torch.tensor([ready.load for ready in prepared], dtype=torch.float32, device=device))
     setting = joined([ready.setting for ready in prepared]).to(device)
     marched = march(networks.hop, setting, torch.cat([ready.state for ready in prepared]).to(device), hops, shares)
     bounds = networks.bound(marched.signs).double().cpu().numpy()
@@ -92,7 +92,7 @@ def _prepared(case: Case) -> Scaled:
         state = state if level is None else np.full_like(state, level)
     with np.errstate(all="ignore"):
         ready = scaled(problem, state, time)
-    if not ready.hops <= MOST_HOPS:
+    if not SPLIT * ready.load <= MOST_HOPS:
         raise PdeTextError(
             f"This would take the model over {MOST_HOPS} hops: the time is too long for these rates, or the field "
             "grows without bound. Try pt.solve."
@@ -111,11 +111,11 @@ def _untrained(case: Case, ready: Scaled) -> str:
     problem, state = case.problem, case.state.values
     sides = sorted([problem.domain.width, problem.domain.height])
     axes = (ready.setting.x, ready.setting.y)
-    mixes = ready.hops > 0
+    mixes = ready.load > 0
     if not case.times.any():
         return ""
-    if ready.hops > TRAINED_HOPS:
-        return f"It would take {ready.hops:.0f} hops, and the model was trained on {TRAINED_HOPS} at most."
+    if ready.load > TRAINED_LOAD:
+        return f"It would take {SPLIT * ready.load:.0f} hops, and its bound is known for {SPLIT * TRAINED_LOAD}."
     if mixes and sides[1] > TRAINED_ASPECT * sides[0]:
         return f"The rectangle is over {TRAINED_ASPECT} times as long as it is wide, unlike those trained on."
     if any(4 * abs(axis.steepening) > TRAINED_FRONT * axis.diffusion for axis in axes):

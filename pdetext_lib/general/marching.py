@@ -9,6 +9,7 @@ from pdetext_lib.models.hopping.hop import GROUPS, Hop, Hopped
 from pdetext_lib.models.hopping.setting import Setting, joined, mirrored
 
 AT_ONCE = {"cpu": 8, "cuda": 512}  # small batches stay in a CPU's cache
+SPLIT = 2
 ROUNDING = 1e-6  # of a hop
 SIGNS = 8 + GROUPS
 
@@ -19,7 +20,8 @@ class Marched(NamedTuple):
 
 
 def hops_for(loads: Tensor) -> Tensor:
-    return loads.ceil().clamp(min=2)
+    """`loads` count the longest hops that were trained on. Hops half as long are about twice as accurate."""
+    return (SPLIT * loads).ceil().clamp(min=2)
 
 
 @torch.no_grad()
@@ -80,6 +82,6 @@ def _hopped(hop: Hop, setting: Setting, now: Hopped, rows: Tensor, lengths: Tens
     size = AT_ONCE.get(rows.device.type, 64)
     parts = []
     for part, length in zip(rows.split(size), lengths.split(size), strict=True):
-        parts.append(hop(now.state[part], setting.rows(part).shortened(length)))
+        parts.append(hop(now.state[part], setting.rows(part).shortened(length), mend_fronts=True))
     state, correction, groups = map(torch.cat, zip(*parts, strict=True))
     return Hopped(state, now.correction[rows] + correction, torch.maximum(now.groups[rows], groups.abs()))

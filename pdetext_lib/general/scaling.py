@@ -45,7 +45,7 @@ class Scaled(NamedTuple):
     state: Tensor
     offset: float
     scale: float
-    hops: float  # across the whole time, before rounding up
+    load: float  # how many of the longest hops would cross the whole time
 
 
 def scaled(problem: Problem, initial: np.ndarray, time: float) -> Scaled:

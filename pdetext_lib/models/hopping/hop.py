@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pdetext_lib.models.hopping import layers
+from pdetext_lib.models.hopping.fronts import with_fronts_moved
 from pdetext_lib.models.hopping.layers import each, rms
 from pdetext_lib.models.hopping.setting import Axis, Setting
 from pdetext_lib.models.hopping.unet import UNet
@@ -65,8 +66,10 @@ class Hop(nn.Module):
         self.waves = Waves()
         self.unet = UNet(VIEWS, sum(MAPS), CONTEXT)
 
-    def forward(self, state: Tensor, setting: Setting, precision: torch.dtype = torch.float32) -> Hopped:
-        """`setting` spans this hop alone. `precision` is the U-Net's."""
+    def forward(
+        self, state: Tensor, setting: Setting, precision: torch.dtype = torch.float32, mend_fronts: bool = False
+    ) -> Hopped:
+        """`setting` spans this hop alone. `precision` is the U-Net's. Training leaves `mend_fronts` off."""
         u, momentum = state[:, :1], state[:, 1:]
         source = setting.source[:, None]
         curvature = layers.curvatures(u, setting)
@@ -139,7 +142,11 @@ class Hop(nn.Module):
         new = smooth + correction + swell[:, :1]
 
         due = (u + source + bending).mean((2, 3), keepdim=True)
-        new = new + each(setting.closed) * (due - new.mean((2, 3), keepdim=True))
+        shortfall = each(setting.closed) * (due - new.mean((2, 3), keepdim=True))
+        if mend_fronts and (setting.x.steepening.any() or setting.y.steepening.any()):
+            new = with_fronts_moved(u, new, smooth - shifted, shortfall, setting)
+        else:
+            new = new + shortfall
         return Hopped(torch.cat([new, momentum + swell[:, 1:]], 1), rms(new - draft).flatten(), groups)
 
 

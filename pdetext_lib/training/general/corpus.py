@@ -64,7 +64,7 @@ def write_part(folder: Path, part: str, number: int, seed: int, device: str, fin
     for kind in PARTS[part]:
         with suppress(PdeTextError):
             plans.append(_planned(kind, draw(kind, rng), rng))
-    plans = [plan for plan in plans if plan.scaled.hops <= 1.5 * MOST_HOPS]
+    plans = [plan for plan in plans if plan.scaled.load <= 1.5 * MOST_HOPS]
     solved = []
     if part == "flow":
         # Padded to one number of frames, they go through the solver together.
@@ -86,7 +86,7 @@ def write_part(folder: Path, part: str, number: int, seed: int, device: str, fin
         "planes": torch.cat([frames.flatten(0, 1) for frames in planes]),
         "channels": torch.tensor([frames.shape[1] for frames in planes]),
         "hops": torch.tensor([len(frames) - 1 for frames in planes]),
-        "loads": torch.tensor([plan.scaled.hops for plan, _ in solved], dtype=torch.float32),
+        "loads": torch.tensor([plan.scaled.load for plan, _ in solved], dtype=torch.float32),
         "kinds": torch.tensor([KINDS.index(plan.kind) for plan, _ in solved]),
     }
     for index, values in enumerate(joined([plan.scaled.setting for plan, _ in solved]).tensors()):
@@ -102,7 +102,7 @@ def _planned(kind: str, drawn: Drawn, rng: np.random.Generator) -> Planned:
         problem = problem.overridden(time=time)
     start = first_frame(problem, initial, (CELLS, CELLS), smooth=True)[..., 0]
     ready = scaled(problem, start, problem.duration)
-    hops = max(math.ceil(ready.hops * rng.uniform(0.8, 1.7)), int(rng.choice([1, 2, 2, 3, 4])))
+    hops = max(math.ceil(ready.load * rng.uniform(0.8, 1.7)), int(rng.choice([1, 2, 2, 3, 4])))
     return Planned(kind, Case(problem, initial, np.linspace(0, problem.duration, min(hops, MOST_HOPS) + 1)), ready)
 
 
