@@ -99,7 +99,7 @@ class PyPde(Scheme):
         rate = rate_of(ghost_cells.without_walls(equation, grid), grid, channels, problem.equation)
         level = _on_grid(case.initial, problem, self.output, self.output.resolution, channels).mean((0, 1))
         state = np.ones((1, *shape)) * level[:, None, None]
-        total = sum(abs(rate(time, state)) for time in np.linspace(0, case.times[-1], 7))
+        total = np.sum([abs(rate(time, state)) for time in np.linspace(0, case.times[-1], 7)], axis=0)
         return cell_averages(np.moveaxis(total, 0, -1), self.output.resolution)
 
 

@@ -130,5 +130,5 @@ def _stops(rate: Rate, state: np.ndarray, end: float) -> tuple[list[float], np.n
         earlier = later
     passed = np.nancumsum((np.array(changes) / np.maximum(swing, 1e-300)).max(1)) // STOP_CHANGE
     abrupt = np.flatnonzero(np.diff(passed, prepend=0))
-    regular = probes[: -1 : round(LONGEST_STEP * PROBES)] if swing.any() else []
+    regular = probes[: -1 : round(LONGEST_STEP * PROBES)] if swing.any() else probes[:0]
     return [time for time in (*probes[abrupt], *probes[abrupt + 1], *regular) if 0 < time < end], swing

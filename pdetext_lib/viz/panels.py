@@ -137,7 +137,13 @@ def panel_figure(rows: Rows, title: str, footer: int = 0) -> Figure:
                 "tickfont_size": 10,
             }
             figure.add_trace(heatmap(panel) | {"colorbar": bar}, i + 1, j + 1)
-    ticks = {"nticks": 5, "tickfont_size": 10, "tickangle": 0, "showgrid": False, "automargin": False}
+    ticks: dict[str, object] = {
+        "nticks": 5,
+        "tickfont_size": 10,
+        "tickangle": 0,
+        "showgrid": False,
+        "automargin": False,
+    }
     ticks |= {"ticks": "outside", "ticklen": 3}
     figure.update_xaxes(ticks).update_yaxes(ticks).update_annotations(font_size=12)
     corner = {"xref": "paper", "yref": "paper", "x": 0, "y": 1, "xanchor": "left", "yanchor": "top", "align": "left"}
