@@ -20,6 +20,7 @@ from pdetext_lib.general.prediction import check_known, predict
 from pdetext_lib.numerics.device import choose_device
 from pdetext_lib.problems.problem import Problem
 from pdetext_lib.problems.rectangles import Shape
+from pdetext_lib.problems.walls import Row
 from pdetext_lib.surrogate.filling import Filled
 from pdetext_lib.tensor_files import load_tensors, save_tensors
 from pdetext_lib.text.reader import Reading, read
@@ -64,6 +65,14 @@ class GeneralModel:
 
     def read(self, text: str) -> Reading:
         return read(text)
+
+    def assume(self, reading: Reading) -> Row:
+        """The values that `predict` uses: those read, and typical ones for the rest."""
+        return reading.problem.to_row()
+
+    def system(self, values: Row) -> Problem:
+        """The problem with these values, to hand to `solve`."""
+        return Problem.from_row(values)
 
     def predict(
         self,
