@@ -5,10 +5,12 @@ python -m benchmarks.number_study speed         # again whenever the shipped mod
 """
 
 import pandas as pd
+import plotly.io
 from cyclopts import App
 
 import pdetext_lib as pt
 from pdetext_lib.studies import numbers
+from pdetext_lib.viz.numbers import plot_speed
 
 app = App(help=__doc__)
 
@@ -28,6 +30,8 @@ def encodings() -> None:
 def speed() -> None:
     table = numbers.error_against_time(pt.load_model(device="cpu"))
     save("speed", table)
+    plotly.io.defaults.mathjax = None  # which would be fetched from the network
+    plot_speed(table).write_image("docs/images/error-against-time.png", width=900)
     print(table.to_string(), numbers.verdicts(table).to_string(), sep="\n\n")
 
 

@@ -103,6 +103,12 @@ def test_a_brief_source_is_not_stepped_over(pulse, heat):
     assert float(u.mean()) == pytest.approx(heat, rel=2e-3)
 
 
+def test_frames_before_a_source_sets_in_need_not_agree():
+    flash = spreading("k * laplace(u) + exp(-((t - 0.5) / 0.02)**2) * (1 + cos(2 * pi * x))")
+    u = pt.solve(flash(k=0.005), 0, resolution=16)
+    assert float(u[-1].mean()) == pytest.approx(0.02 * np.pi**0.5, rel=2e-3)
+
+
 def test_a_small_field_is_as_accurate_as_a_large_one():
     pair = decay({"u": "-0.01 * rate * u", "v": "-5 * v"})
     u = pt.solve(pair(rate=1), np.ones((8, 8, 2)) * [300, 0.001], times=1, resolution=8)

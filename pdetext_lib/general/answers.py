@@ -28,6 +28,7 @@ TRAINED_ASPECT = 8
 TRAINED_FRONT = 40  # advection × amplitude × cell / diffusivity
 TRAINED_DEPTHS = 12  # the greatest depth over the least
 TRAINED_DETAIL = 0.5  # `Seen.lost`
+SHARP, TRAINED_VISCOSITY = 0.1, 0.3  # `Seen.lost`, and viscosity × time / cell²
 MOST_HOPS = 400
 OVERSHOOT = 0.15  # of the range that the field cannot leave. Less is clipped
 UNSETTLED = 0.02  # the change, in spreads, over the last tenth of the way to a steady state
@@ -122,6 +123,8 @@ def _untrained(case: Case, ready: Scaled) -> str:
         return "With so little diffusion, Burgers' fronts are thinner than those trained on."
     if problem.term(terms.Gravity) and state.max() > TRAINED_DEPTHS * state.min():
         return f"The depth varies over {TRAINED_DEPTHS}-fold, more than in training."
+    if problem.term(terms.Viscosity) and case.state.lost > SHARP and axes[0].diffusion < TRAINED_VISCOSITY:
+        return "The vorticity has sharp edges, and less viscosity than any such flow that was trained on."
     for name, field in (("initial state", case.state), ("source", source_of(problem))):
         if field.lost > TRAINED_DETAIL and (mixes or min(axis.diffusion for axis in axes) < CELLS / 4):
             return f"The {name} has detail finer than the model's {CELLS}×{CELLS} cells."

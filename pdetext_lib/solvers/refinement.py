@@ -10,6 +10,7 @@ from pdetext_lib.solvers.sampling import spread_of
 from pdetext_lib.solvers.scheme import BlowUp, Frames, Scheme, Solution
 
 COMPARED_FRAMES = 12
+NEGLIGIBLE = 1e-6  # of the largest spread: a frame before a source sets in is not measured against less
 SAME_BLOW_UP = 0.03  # two grids that blow up at times this close show a real blow-up
 
 
@@ -38,6 +39,7 @@ class Ladder:
         self.compared = np.unique([1, *(self.last_open * np.linspace(0, 1, COMPARED_FRAMES) ** 2).round().astype(int)])
         self.coarser: np.ndarray | BlowUp | None = None  # at the compared frames
         self.gap = math.inf
+        self.least_spread: np.ndarray | float = 0.0
         self.solution = Solution(np.empty(0), error=0)
 
     def wanted(self) -> np.ndarray:
@@ -52,7 +54,8 @@ class Ladder:
         else:
             frames = outcome.frames[self.compared]
             lost = np.broadcast_to(outcome.lost, len(outcome.frames))[self.compared]
-            self._settle(outcome.frames, spread_errors(self.coarser, frames, lost))
+            self.least_spread = np.maximum(self.least_spread, NEGLIGIBLE * frames.std((1, 2)).max(0))
+            self._settle(outcome.frames, spread_errors(self.coarser, frames, lost, self.least_spread))
             if self.last_open:
                 self._climb(frames[: len(self.compared)])
 
@@ -91,11 +94,13 @@ class Ladder:
             )
 
 
-def spread_errors(frames: np.ndarray, truth: np.ndarray, least: np.ndarray | float = 0.0) -> np.ndarray:
+def spread_errors(
+    frames: np.ndarray, truth: np.ndarray, least: np.ndarray | float = 0.0, least_spread: np.ndarray | float = 0.0
+) -> np.ndarray:
     """Each frame's, in its worst channel. Both are (time, x, y, channel), from the initial state on."""
     truth = truth.astype(float)
     error = np.maximum(np.sqrt(np.square(frames - truth).mean((1, 2))), np.reshape(least, (-1, 1)))
-    return np.nan_to_num(error / spread_of(truth), nan=np.inf).max(1)
+    return np.nan_to_num(error / np.maximum(spread_of(truth), least_spread), nan=np.inf).max(1)
 
 
 def spread_error(frames: np.ndarray, truth: np.ndarray) -> float:

@@ -57,5 +57,5 @@ def plot_speed(speed: pd.DataFrame) -> Figure:
         for name, (points, style) in styles.items():
             style |= trace_place(figure, name, index) | {"textposition": "top right", "cliponaxis": False}
             figure.add_scatter(x=points["milliseconds"], y=points["error"], **style)
-    figure.update_xaxes(type="log", dtick="D2", title="CPU milliseconds").update_yaxes(**LOG_AXIS)
+    figure.update_xaxes(type="log", dtick=1, title="CPU milliseconds").update_yaxes(**LOG_AXIS)
     return figure.update_yaxes(title="Relative L2 error", col=1)
