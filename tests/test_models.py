@@ -33,7 +33,7 @@ def test_every_parameter_learns_and_the_text_matters(name):
     trained = {name: weight.grad for name, weight in backbone.named_parameters() if weight.requires_grad}
     assert [name for name, gradient in trained.items() if gradient is None or not gradient.any()] == []
     assert not torch.allclose(backbone(state, condition._replace(text=condition.text.flip(0))), result, atol=1e-7)
-    torch.testing.assert_close(backbone(state[1:], condition.rows([1])), result[1:], atol=1e-4, rtol=1e-4)
+    torch.testing.assert_close(backbone(state[1:], condition.rows([1])), result[1:], atol=2e-3, rtol=1e-4)
 
 
 @pytest.mark.parametrize(

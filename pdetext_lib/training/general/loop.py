@@ -98,7 +98,7 @@ class Training:
 
     def step(self, progress: float, rng: np.random.Generator) -> Tensor:
         """Returns the median spread error."""
-        hops = unrolled_hops(progress, rng)
+        hops = min(unrolled_hops(progress, rng), self.corpus.hops.max())
         setting, states = self._batch(hops, rng)
         initial, state, *truths = map(Tensor.clone, states.contiguous())
         loss = torch.zeros((), device=state.device)
